@@ -1,0 +1,49 @@
+cmake_minimum_required(VERSION 3.22)
+
+# The public header holds the version.
+file(STRINGS library/include/weftlt/weftlt_types.h version_lines REGEX "^#define WEFTLT_VER_")
+string(REGEX MATCHALL "[0-9]+" version_parts "${version_lines}")
+list(JOIN version_parts "." version)
+project(weftlt VERSION ${version} LANGUAGES C CXX
+        DESCRIPTION "Matrix multiplication for inference, on weights that are swizzled once")
+
+# AUTO builds a part if what it needs is installed, and says so if it is not. ON insists.
+if(PROJECT_IS_TOP_LEVEL)
+  set(default AUTO)
+else()
+  set(default OFF)
+endif()
+set(WEFTLT_BUILD_CLIENTS ${default} CACHE STRING "Build weftlt-bench: AUTO, ON or OFF")
+set(WEFTLT_BUILD_SAMPLES ${default} CACHE STRING "Build the samples: AUTO, ON or OFF")
+option(WEFTLT_BUILD_TESTS "Build the tests, and the clients and samples that they run" OFF)
+option(WEFTLT_WERROR "Treat warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE AND PROJECT_IS_TOP_LEVEL)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_C_STANDARD 99)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_INSTALL_LIBDIR lib CACHE STRING "Where libraries are installed")
+include(GNUInstallDirs)
+
+set(warnings -Wall -Wextra -Wshadow -Wno-psabi $<$<BOOL:${WEFTLT_WERROR}>:-Werror>)
+add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${warnings}>")
+
+if(WEFTLT_BUILD_TESTS)
+  enable_testing()
+  set(WEFTLT_BUILD_CLIENTS ON)
+  set(WEFTLT_BUILD_SAMPLES ON)
+endif()
+
+add_subdirectory(library)
+if(WEFTLT_BUILD_CLIENTS OR WEFTLT_BUILD_SAMPLES)
+  add_subdirectory(clients)
+endif()
+if(WEFTLT_BUILD_SAMPLES)
+  add_subdirectory(samples)
+endif()

@@ -1,0 +1,36 @@
+# Boost is linked statically, and the others are headers, so that a client runs wherever it is copied.
+set(Boost_USE_STATIC_LIBS ON)
+find_package(Boost 1.74 CONFIG QUIET COMPONENTS program_options)
+find_package(fmt 8 CONFIG QUIET)
+find_package(nlohmann_json 3.9 CONFIG QUIET)
+find_package(Threads REQUIRED)
+
+if(NOT Boost_FOUND OR NOT fmt_FOUND OR NOT nlohmann_json_FOUND)
+  set(needs "Boost.ProgramOptions, fmt and nlohmann-json; ./dev deps installs them")
+  if(WEFTLT_BUILD_CLIENTS AND NOT WEFTLT_BUILD_CLIENTS STREQUAL AUTO)
+    message(FATAL_ERROR "The clients need ${needs}.")
+  endif()
+  message(STATUS "Skipping weftlt-bench and the checkpoint sample, which need ${needs}.")
+  return()
+endif()
+
+# These two take the library's header alone, so that a program can link either build of it.
+add_library(weftlt_reference STATIC reference/matmul.cpp reference/number.cpp reference/shape.cpp)
+target_include_directories(weftlt_reference PUBLIC . ../library/include)
+
+add_library(weftlt_client STATIC
+  common/buffer.cpp
+  common/device.cpp
+  common/fill.cpp
+  common/gemm.cpp
+  common/gemm_spec.cpp
+  common/safetensors.cpp)
+target_link_libraries(weftlt_client
+  PUBLIC weftlt_reference fmt::fmt-header-only nlohmann_json::nlohmann_json Threads::Threads)
+
+if(WEFTLT_BUILD_CLIENTS)
+  add_subdirectory(bench)
+endif()
+if(WEFTLT_BUILD_TESTS)
+  add_subdirectory(tests)
+endif()

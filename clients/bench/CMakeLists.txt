@@ -1,0 +1,30 @@
+add_executable(weftlt-bench
+  contest.cpp
+  flags.cpp
+  main.cpp
+  mode_matmul.cpp
+  mode_models.cpp
+  mode_pack.cpp
+  models.cpp
+  options.cpp
+  peers.cpp
+  report.cpp
+  roof.cpp
+  timing.cpp)
+target_link_libraries(weftlt-bench PRIVATE weftlt_client weftlt::weftlt Boost::program_options)
+set_target_properties(weftlt-bench PROPERTIES
+  INSTALL_RPATH "$ORIGIN/../${CMAKE_INSTALL_LIBDIR}" INSTALL_RPATH_USE_LINK_PATH ON)
+install(TARGETS weftlt-bench)
+
+set(WEFTLT_ONEDNN_ROOT "" CACHE PATH "A oneDNN 3 built on OpenMP, for weftlt-bench --peer onednn")
+if(WEFTLT_ONEDNN_ROOT)
+  find_library(onednn dnnl PATHS ${WEFTLT_ONEDNN_ROOT}/lib NO_DEFAULT_PATH NO_CACHE REQUIRED)
+  find_library(openmp NAMES libgomp.so.1 HINTS ${WEFTLT_ONEDNN_ROOT}/lib NO_CACHE REQUIRED)
+  target_sources(weftlt-bench PRIVATE peer_onednn.cpp)
+  set_source_files_properties(peer_onednn.cpp PROPERTIES
+    COMPILE_OPTIONS -isystem${WEFTLT_ONEDNN_ROOT}/include)
+  set_source_files_properties(peers.cpp PROPERTIES COMPILE_DEFINITIONS WEFTLT_HAVE_ONEDNN)
+  target_link_libraries(weftlt-bench PRIVATE ${onednn} ${openmp})
+  # That oneDNN may need the newer C++ runtime beside it, which the run path finds.
+  target_link_options(weftlt-bench PRIVATE LINKER:--allow-shlib-undefined)
+endif()

@@ -1,0 +1,41 @@
+#include "bench/contest.h"
+
+#include <algorithm>
+
+namespace weftlt::bench {
+
+std::vector<weftLtMatmulHeuristicResult_t> chooseAlgos(const client::Gemm& gemm,
+                                                       const Options& options) {
+  if (options.algoId) return {gemm.algoById(*options.algoId)};
+  auto algos = gemm.algos(options.workspaceBytes);
+  algos.resize(std::min(algos.size(), options.algoCount));
+  return algos;
+}
+
+Contender ourContender(const client::Gemm& gemm, const weftLtMatmulHeuristicResult_t& algo,
+                       std::size_t rotatingBytes) {
+  const client::Device& device = gemm.device();
+  const client::Matrix& weight = gemm.weight();
+  Rotation weights(device, weight.buffer, Rotation::copiesFor(rotatingBytes, weight.buffer.size()));
+  return {weftLtMatmulAlgoGetName(&algo.algo),
+          [&gemm, algo, weights, workspace = device.allocate(algo.workspaceSize)]() mutable {
+            client::GemmPointers pointers = gemm.pointers();
+            (&gemm.weight() == &gemm.packedA ? pointers.a : pointers.b) = weights.next();
+            client::check(gemm.launch(pointers, &algo.algo, workspace));
+          }};
+}
+
+Outcome hold(const client::Device& device, const Contest& contest, int rounds) {
+  const int ourCalls = callsToTime(device, contest.ours);
+  const int peerCalls = contest.peer ? callsToTime(device, *contest.peer) : 0;
+  std::vector<double> ours, theirs, speedups, fractions;
+  for (int round = 0; round < rounds; ++round) {
+    ours.push_back(timeTurn(device, contest.ours, ourCalls));
+    fractions.push_back(contest.roofSeconds ? contest.roofSeconds() / ours.back() : 0);
+    theirs.push_back(contest.peer ? timeTurn(device, *contest.peer, peerCalls) : 0);
+    speedups.push_back(theirs.back() / ours.back());
+  }
+  return {median(ours), median(theirs), median(speedups), median(fractions)};
+}
+
+}  // namespace weftlt::bench

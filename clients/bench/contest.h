@@ -1,0 +1,38 @@
+// Times weftLt, a peer and the machine's roof by turns, so that all see the same machine.
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "bench/options.h"
+#include "bench/timing.h"
+#include "common/gemm.h"
+
+namespace weftlt::bench {
+
+/// The algos that the options ask for.
+std::vector<weftLtMatmulHeuristicResult_t> chooseAlgos(const client::Gemm& gemm,
+                                                       const Options& options);
+
+/// `gemm` must outlive the result.
+Contender ourContender(const client::Gemm& gemm, const weftLtMatmulHeuristicResult_t& algo,
+                       std::size_t rotatingBytes);
+
+struct Contest {
+  Contender ours;
+  std::optional<Contender> peer;
+  /// Measures the least time that the hardware allows. May be empty.
+  std::function<double()> roofSeconds;
+};
+
+/// Medians over the rounds. Each ratio is taken within a round.
+struct Outcome {
+  double seconds = 0;
+  double peerSeconds = 0;
+  double speedup = 0;
+  double ofRoof = 0;
+};
+
+Outcome hold(const client::Device& device, const Contest& contest, int rounds);
+
+}  // namespace weftlt::bench

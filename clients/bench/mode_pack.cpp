@@ -1,0 +1,67 @@
+// weftLtRepack of an M x K weight, beside a copy of the same bytes.
+#include "bench/contest.h"
+#include "bench/modes.h"
+#include "bench/report.h"
+#include "bench/roof.h"
+#include "bench/spellings.h"
+
+namespace weftlt::bench {
+namespace {
+
+using client::Matrix;
+
+bool isPackedRight(const client::Device& device, const Matrix& source, const Matrix& packed) {
+  const client::Buffer expected = client::Buffer::onHost(packed.buffer.size());
+  source.forEach([&](std::int64_t row, std::int64_t col, std::int64_t batch) {
+    reference::encode(packed.shape.type, source.get(row, col, batch),
+                      expected.data() + packed.shape.byteOffset(row, col, batch));
+  });
+  device.synchronize();
+  return std::ranges::equal(expected, packed.buffer);
+}
+
+}  // namespace
+
+bool runPack(const client::Device& device, const Options& options) {
+  if (!options.peer.empty() || !options.models.empty()) {
+    throw std::invalid_argument("--peer and --model do not go with --function pack");
+  }
+  // With transA = N the weight is M x K column-major, which is K x M row-major.
+  client::GemmSpec spec = options.spec;
+  if (!spec.transA) spec.a.order = WEFTLT_ORDER_ROW;
+  spec.transA = true;
+  const Matrix source(device, spec.shapeA());
+  fill(source, spec.fill, 1);
+  reference::Shape shape = source.shape;
+  shape.type = spec.d.type;
+  const Matrix packed(device, shape.packed());
+
+  Contest contest;
+  contest.ours.call = [&, from = source.layout(), to = packed.layout()] {
+    client::check(weftLtRepack(device, from, source.data, to, packed.data, nullptr));
+  };
+  const std::size_t bytes = source.buffer.size() + packed.buffer.size();
+  const Matrix copyFrom(device, {WEFTLT_R_8U, static_cast<std::int64_t>(bytes / 2), 1});
+  const Matrix copyTo(device, copyFrom.shape);
+  contest.roofSeconds = [&] {
+    return timeThreadedCopy(device.threads(), copyTo.data, copyFrom.data, bytes / 2);
+  };
+  const Outcome outcome = hold(device, contest, options.rounds);
+
+  Row row{{"function", "pack"},
+          {"transA", spell(kTransposes, options.spec.transA)},
+          {"m", spec.m},
+          {"k", spec.k},
+          {"a_type", spell(kTypes, spec.a.type)},
+          {"d_type", spell(kTypes, spec.d.type)},
+          {"us", outcome.seconds * 1e6},
+          {"gb_per_s", static_cast<double>(bytes) / outcome.seconds / 1e9},
+          {"of_memcpy", outcome.ofRoof}};
+  if (options.verify) row["verified"] = isPackedRight(device, source, packed);
+  Report report(options.json);
+  report.add(row);
+  report.finish();
+  return row.value("verified", true);
+}
+
+}  // namespace weftlt::bench

@@ -1,0 +1,55 @@
+#include "bench/models.h"
+
+#include "bench/spellings.h"
+
+namespace weftlt::bench {
+namespace {
+
+struct Sizes {
+  std::int64_t hidden;
+  std::int64_t keyValue;  // the width of K, and of V
+  std::int64_t intermediate;
+  std::int64_t vocabulary;
+  bool gated = true;
+};
+
+/// "odd" is no model, but one weight that neither tile size divides.
+constexpr Sizes kOdd{};
+
+constexpr auto kModels = std::to_array<Spelling<Sizes>>({
+    {"gpt-2", {768, 768, 3072, 50257, false}},
+    {"smollm2-135m", {576, 192, 1536, 49152}},
+    {"qwen2.5-0.5b", {896, 128, 4864, 151936}},
+    {"phi-3-mini", {3072, 3072, 8192, 32064}},
+    {"llama-2-7b", {4096, 4096, 11008, 32000}},
+    {"llama-3-8b", {4096, 1024, 14336, 128256}},
+    {"llama-3-70b", {8192, 1024, 28672, 128256}},
+    {"qwen2.5-72b", {8192, 1024, 29568, 152064}},
+    {"odd", kOdd},
+});
+
+}  // namespace
+
+std::vector<Layer> layersOf(const std::string& model, const std::vector<std::string>& names) {
+  const Sizes sizes = parse(kModels, "model", model);
+  if (sizes.hidden == kOdd.hidden) return {{model, "-", 4099, 4001}};
+
+  const auto layer = [&](const char* name, std::int64_t m, std::int64_t k, bool gated = false) {
+    return Spelling<Layer>{name, {model, name, m, k, gated}};
+  };
+  const std::array all{
+      layer("qkv", sizes.hidden + 2 * sizes.keyValue, sizes.hidden),
+      layer("o", sizes.hidden, sizes.hidden),
+      layer("gate_up", (sizes.gated ? 2 : 1) * sizes.intermediate, sizes.hidden, sizes.gated),
+      layer("down", sizes.hidden, sizes.intermediate),
+      layer("head", sizes.vocabulary, sizes.hidden)};
+
+  std::vector<Layer> chosen;
+  chosen.reserve(names.size());
+  for (const std::string& name : names) chosen.push_back(parse(all, "layers", name));
+  return chosen;
+}
+
+std::string listModels() { return listOf(kModels); }
+
+}  // namespace weftlt::bench

@@ -1,0 +1,24 @@
+// The linear layers of well-known models.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace weftlt::bench {
+
+struct Layer {
+  std::string model;
+  std::string name;
+  std::int64_t m;
+  std::int64_t k;
+  /// Whether the layer is a gate and an up projection, stacked.
+  bool gated = false;
+};
+
+/// The named layers of a model. Throws for a name that it does not know.
+std::vector<Layer> layersOf(const std::string& model, const std::vector<std::string>& names);
+
+std::string listModels();
+
+}  // namespace weftlt::bench

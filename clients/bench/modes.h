@@ -1,0 +1,12 @@
+// The things that the bench can run. Each returns whether every result that it verified was right.
+#pragma once
+
+#include "bench/options.h"
+
+namespace weftlt::bench {
+
+bool runMatmul(const client::Device& device, const Options& options);
+bool runModels(const client::Device& device, const Options& options);
+bool runPack(const client::Device& device, const Options& options);
+
+}  // namespace weftlt::bench

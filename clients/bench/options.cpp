@@ -1,0 +1,248 @@
+#include "bench/options.h"
+
+#include <boost/algorithm/string/classification.hpp>
+#include <boost/algorithm/string/split.hpp>
+#include <boost/algorithm/string/trim.hpp>
+#include <boost/program_options.hpp>
+#include <charconv>
+#include <iostream>
+#include <limits>
+
+#include "bench/flags.h"
+#include "bench/spellings.h"
+
+namespace weftlt::bench {
+namespace {
+
+namespace po = boost::program_options;
+using client::GemmSpec;
+using client::Storage;
+
+constexpr std::int64_t kMostInt = std::numeric_limits<std::int32_t>::max();
+constexpr std::int64_t kMostSize = std::int64_t{1} << 48;
+
+constexpr const char* kUsage = R"(weftlt-bench times and verifies weftLt. It takes hipblaslt-bench's flags and prints its columns.
+
+  One matmul:  weftlt-bench --transA T --swizzleA -r bf16_r -m 4096 -n 4 -k 4096 -v
+  A model:     weftlt-bench --model llama-3-8b --peer onednn -v
+
+It exits with 1 if a result is wrong, and with 2 if it cannot run.
+)";
+
+/// The values of the flags, checked as they are read.
+class Flags {
+ public:
+  explicit Flags(po::variables_map values) : values_(std::move(values)) {}
+
+  bool given(const std::string& name) const {
+    return values_.count(name) > 0 && !values_[name].defaulted();
+  }
+
+  std::string text(const std::string& name) const { return values_[name].as<std::string>(); }
+  double real(const std::string& name) const { return values_[name].as<double>(); }
+
+  std::int64_t number(const std::string& name, std::int64_t least, std::int64_t most) const {
+    const auto value = values_[name].as<std::int64_t>();
+    if (value >= least && value <= most) return value;
+    throw std::invalid_argument(
+        fmt::format("--{} is {}; it must be from {} to {}", name, value, least, most));
+  }
+
+  int integer(const std::string& name, int least) const {
+    return static_cast<int>(number(name, least, kMostInt));
+  }
+
+  template <class Spellings>
+  auto choice(const std::string& name, const Spellings& spellings) const {
+    return parse(spellings, name, text(name));
+  }
+
+  template <class Spellings, class T>
+  T choice(const std::string& name, const Spellings& spellings, T fallback) const {
+    return given(name) ? choice(name, spellings) : fallback;
+  }
+
+  std::vector<std::string> list(const std::string& name, const std::string& fallback) const {
+    std::vector<std::string> items;
+    const std::string joined = given(name) ? text(name) : fallback;
+    boost::split(items, joined, boost::is_any_of(","));
+    for (std::string& item : items) boost::trim(item);
+    return items;
+  }
+
+ private:
+  po::variables_map values_;
+};
+
+Storage readStorage(const Flags& flags, const std::string& letter, weftLtDataType_t precision) {
+  Storage storage;
+  storage.type = flags.choice(letter + "_type", kTypes, precision);
+  if (flags.given("ld" + letter)) storage.ld = flags.number("ld" + letter, 0, kMostSize);
+  if (flags.given("stride_" + letter)) {
+    storage.batchStride = flags.number("stride_" + letter, 0, kMostSize);
+  }
+  return storage;
+}
+
+/// As hipblaslt-bench does. An input's stride of 0 stays, since it shares one matrix.
+void raiseSmallStrides(GemmSpec& spec) {
+  const auto raise = [](Storage& storage, const reference::Shape& shape, bool isInput) {
+    if (shape.batchStride < shape.matrixElements() && !(isInput && shape.batchStride == 0)) {
+      storage.batchStride.reset();
+    }
+  };
+  raise(spec.a, spec.shapeA(), true);
+  raise(spec.b, spec.shapeB(), true);
+  raise(spec.c, spec.shapeC(), true);
+  raise(spec.d, spec.shapeD(), false);
+}
+
+void readTypesAndStorage(const Flags& flags, GemmSpec& spec) {
+  const auto precision =
+      flags.choice("precision", kTypes, flags.given("model") ? WEFTLT_R_16BF : WEFTLT_R_16F);
+  spec.a = readStorage(flags, "a", precision);
+  spec.b = readStorage(flags, "b", precision);
+  spec.d = readStorage(flags, "d", flags.choice("c_type", kTypes, precision));
+  spec.c = readStorage(flags, "c", spec.d.type);
+  spec.a.swizzle = flags.given("swizzleA");
+  spec.b.swizzle = flags.given("swizzleB");
+  spec.cIsD = flags.given("c_equal_d");
+
+  spec.computeType =
+      flags.choice("compute_type", kComputeTypes,
+                   spec.a.type == WEFTLT_R_64F ? WEFTLT_COMPUTE_64F : WEFTLT_COMPUTE_32F);
+  spec.scaleType = flags.choice(
+      "scale_type", kTypes, spec.computeType == WEFTLT_COMPUTE_64F ? WEFTLT_R_64F : WEFTLT_R_32F);
+  if (flags.given("bias_type") && flags.text("bias_type") != "default") {
+    spec.biasType = flags.choice("bias_type", kTypes);
+  }
+}
+
+GemmSpec readSpec(const Flags& flags) {
+  GemmSpec spec;
+  spec.m = flags.number("sizem", 0, kMostSize);
+  spec.n = flags.number("sizen", 0, kMostSize);
+  spec.k = flags.number("sizek", 0, kMostSize);
+  spec.batches = flags.integer("batch_count", 0);
+  spec.transA = flags.choice("transA", kTransposes);
+  spec.transB = flags.choice("transB", kTransposes);
+  readTypesAndStorage(flags, spec);
+
+  spec.alpha = flags.real("alpha");
+  spec.beta = flags.real("beta");
+  spec.bias = flags.given("bias_vector");
+  spec.activation = flags.choice("activation_type", kActivations);
+  spec.clampLower = static_cast<float>(flags.real("activation_arg1"));
+  spec.clampUpper = static_cast<float>(flags.real("activation_arg2"));
+  spec.gateLayout = flags.choice("gate_layout", kGateLayouts);
+  spec.batchInvariant = flags.given("batch_invariant");
+  spec.fill = flags.choice("initialization", kFills);
+  if (!flags.given("any_stride")) raiseSmallStrides(spec);
+  return spec;
+}
+
+void readAlgo(const Flags& flags, Options& options) {
+  enum class Method : std::uint8_t { heuristic, all, index };
+  constexpr auto kMethods = std::to_array<Spelling<Method>>(
+      {{"heuristic", Method::heuristic}, {"all", Method::all}, {"index", Method::index}});
+  const Method method = flags.choice("algo_method", kMethods);
+  const int requested = flags.integer("requested_solution", -1);
+  if (requested == 0) {
+    throw std::invalid_argument("--requested_solution is 0; it must be at least 1, or -1 for all");
+  }
+  options.algoCount = method == Method::all || requested < 0 ? kMostInt : requested;
+  if (method == Method::index || flags.integer("solution_index", -1) >= 0) {
+    options.algoId = flags.integer("solution_index", 0);
+  }
+}
+
+void readModels(const Flags& flags, Options& options) {
+  if (!flags.given("model")) {
+    if (!flags.given("layers") && !flags.given("tokens")) return;
+    throw std::invalid_argument("--layers and --tokens need --model");
+  }
+  for (const char* name : {"sizem", "sizek", "lda", "ldb", "ldc", "ldd", "batch_count"}) {
+    if (flags.given(name)) {
+      throw std::invalid_argument(fmt::format("--{} does not go with --model, which sets it", name));
+    }
+  }
+  options.models = flags.list("model", "");
+  options.layers = flags.list("layers", "qkv,o,gate_up,down");
+  const std::string usual = flags.given("sizen") ? std::to_string(options.spec.n) : "1,4,16,64,512";
+  for (const std::string& item : flags.list("tokens", usual)) {
+    int count = 0;
+    const auto [end, error] = std::from_chars(item.data(), item.data() + item.size(), count);
+    if (error != std::errc{} || end != item.data() + item.size() || count < 1) {
+      throw std::invalid_argument(
+          fmt::format("--tokens has \"{}\"; it must list whole numbers from 1 up", item));
+    }
+    options.tokenCounts.push_back(count);
+  }
+}
+
+void refuseUnsupported(const Flags& flags) {
+  const po::options_description unsupported = unsupportedFlags();
+  for (const auto& flag : unsupported.options()) {
+    const std::string& name = flag->long_name();
+    if (flags.given(name) && flags.text(name) != "0") {
+      throw std::invalid_argument("--" + name + " is a hipblaslt-bench flag that weftLt lacks");
+    }
+  }
+}
+
+Flags readFlags(int argc, const char* const* argv) {
+  po::options_description all;
+  all.add(listedFlags()).add(ignoredFlags()).add(unsupportedFlags());
+  // Without abbreviations, a new flag can never make an old command line ambiguous.
+  const auto parsed =
+      po::command_line_parser(argc, argv)
+          .options(all)
+          .style(po::command_line_style::default_style & ~po::command_line_style::allow_guessing)
+          .run();
+  for (const std::string& word : po::collect_unrecognized(parsed.options, po::include_positional)) {
+    throw std::invalid_argument("\"" + word + "\" is not a flag, nor the value of one");
+  }
+  po::variables_map values;
+  po::store(parsed, values);
+  return Flags(std::move(values));
+}
+
+}  // namespace
+
+std::optional<Options> parseOptions(int argc, const char* const* argv) {
+  const Flags flags = readFlags(argc, argv);
+  if (flags.given("help")) {
+    std::cout << kUsage << listedFlags();
+    return std::nullopt;
+  }
+  if (flags.given("version")) {
+    const std::size_t version = weftLtGetVersion();
+    fmt::print("weftLt {}.{}.{}\n", version / 10000, version / 100 % 100, version % 100);
+    return std::nullopt;
+  }
+  refuseUnsupported(flags);
+
+  constexpr auto kFunctions =
+      std::to_array<Spelling<Function>>({{"matmul", Function::matmul}, {"pack", Function::pack}});
+  Options options;
+  options.function = flags.choice("function", kFunctions);
+  options.spec = readSpec(flags);
+  options.backend = client::parseBackend(flags.text("backend"));
+  options.device = flags.integer("device", 0);
+  if (flags.given("threads")) options.threads = flags.integer("threads", 0);
+  options.iterations = flags.integer("iters", 1);
+  options.coldIterations = flags.integer("cold_iters", 0);
+  options.rounds = flags.integer("rounds", 1);
+  if (flags.given("rotating")) options.rotatingBytes = flags.number("rotating", 0, 1 << 20) << 20;
+  options.workspaceBytes = flags.number("workspace", 0, kMostSize);
+  readAlgo(flags, options);
+  readModels(flags, options);
+  if (flags.given("peer")) options.peer = flags.text("peer");
+  options.verify = flags.given("verify");
+  options.json = flags.given("json");
+  options.printKernel = flags.given("print_kernel_info");
+  options.printFunction = flags.given("log_function_name");
+  return options;
+}
+
+}  // namespace weftlt::bench

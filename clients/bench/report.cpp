@@ -1,0 +1,45 @@
+#include "bench/report.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <boost/algorithm/string/replace.hpp>
+#include <cstdio>
+#include <string>
+
+namespace weftlt::bench {
+namespace {
+
+std::string csvField(const Row& value) {
+  if (value.is_number_float()) return fmt::format("{:g}", value.get<double>());
+  if (!value.is_string()) return value.dump();
+  const auto& text = value.get_ref<const std::string&>();
+  if (text.find_first_of(",\"\r\n") == std::string::npos) return text;
+  return '"' + boost::replace_all_copy(text, "\"", "\"\"") + '"';
+}
+
+}  // namespace
+
+void Report::add(const Row& row) {
+  if (!json_) {
+    std::vector<std::string> names;
+    std::vector<std::string> fields;
+    for (const auto& [name, value] : row.items()) {
+      names.push_back(name);
+      fields.push_back(csvField(value));
+    }
+    fmt::print("[{}]:{}\n    {}\n", rows_.size(), fmt::join(names, ","), fmt::join(fields, ","));
+    std::fflush(stdout);
+  }
+  rows_.push_back(row);
+}
+
+void Report::finish() const {
+  if (json_) printJson({{"results", rows_}});
+}
+
+void printJson(const Row& value) {
+  fmt::print("{}\n", value.dump(2, ' ', false, Row::error_handler_t::replace));
+}
+
+}  // namespace weftlt::bench

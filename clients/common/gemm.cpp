@@ -1,0 +1,109 @@
+#include "common/gemm.h"
+
+#include <algorithm>
+
+namespace weftlt::client {
+namespace {
+
+reference::Shape asPassed(const reference::Shape& shape, const Storage& storage) {
+  return storage.swizzle ? shape.packed() : shape;
+}
+
+void poison(const Buffer& buffer) { std::ranges::fill(buffer, std::byte{0xFF}); }
+
+}  // namespace
+
+Matrix::Matrix(const Device& device, const reference::Shape& matrixShape, Placement placement)
+    : View{matrixShape}, buffer(device.allocate(matrixShape.bytes(), placement)) {
+  data = buffer.data();
+  poison(buffer);
+}
+
+Gemm::Gemm(Device device, const GemmSpec& spec)
+    : device_(std::move(device)),
+      spec_(spec),
+      desc_(spec.describe()),
+      layoutA_(asPassed(spec.shapeA(), spec.a)),
+      layoutB_(asPassed(spec.shapeB(), spec.b)),
+      layoutC_(spec.shapeC()),
+      layoutD_(spec.shapeD()) {
+  algos();
+  reference::encode(spec.scaleType, spec.alpha, alpha_.data());
+  reference::encode(spec.scaleType, spec.beta, beta_.data());
+  spec_.alpha = reference::decode(spec.scaleType, alpha_.data());
+  spec_.beta = reference::decode(spec.scaleType, beta_.data());
+
+  std::uint64_t seed = 4 * spec.seed;
+  const auto input = [&](const reference::Shape& shape) {
+    Matrix matrix(device_, shape, spec.placement);
+    fill(matrix, spec.fill, ++seed);
+    return matrix;
+  };
+  packedA = a = input(spec.shapeA());
+  packedB = b = input(spec.shapeB());
+  if (spec.beta != 0) c = input(spec.shapeC());
+  if (spec.bias) bias = input(spec.shapeBias());
+  desc_.set(WEFTLT_MATMUL_DESC_BIAS_POINTER, bias.data);
+  d = Matrix(device_, spec.shapeD(), spec.placement);
+
+  if (spec.a.swizzle) packedA = Matrix(device_, a.shape.packed(), spec.placement);
+  if (spec.b.swizzle) packedB = Matrix(device_, b.shape.packed(), spec.placement);
+  pack();
+}
+
+void Gemm::pack() {
+  if (spec_.a.swizzle) {
+    check(weftLtRepack(device_, a.layout(), a.data, layoutA_, packedA.data, nullptr));
+  }
+  if (spec_.b.swizzle) {
+    check(weftLtRepack(device_, b.layout(), b.data, layoutB_, packedB.data, nullptr));
+  }
+  device_.synchronize();
+}
+
+std::vector<weftLtMatmulHeuristicResult_t> Gemm::algos(std::size_t workspaceBytes) const {
+  weftLtMatmulPreferenceOpaque_t preference;
+  check(weftLtMatmulPreferenceInit(&preference));
+  check(weftLtMatmulPreferenceSetAttribute(&preference, WEFTLT_MATMUL_PREF_MAX_WORKSPACE_BYTES,
+                                           &workspaceBytes, sizeof workspaceBytes));
+  std::vector<weftLtMatmulHeuristicResult_t> results(64);
+  int count = 0;
+  check(weftLtMatmulAlgoGetHeuristic(device_, desc_, layoutA_, layoutB_, layoutC_, layoutD_,
+                                     &preference, static_cast<int>(results.size()), results.data(),
+                                     &count));
+  results.resize(count);
+  return results;
+}
+
+weftLtMatmulHeuristicResult_t Gemm::algoById(int id) const {
+  weftLtMatmulAlgo_t algo;
+  check(weftLtMatmulAlgoInit(device_, spec_.computeType, spec_.scaleType, spec_.a.type, spec_.b.type,
+                             spec_.c.type, spec_.d.type, id, &algo));
+  weftLtMatmulHeuristicResult_t result;
+  check(weftLtMatmulAlgoCheck(device_, desc_, layoutA_, layoutB_, layoutC_, layoutD_, &algo, &result));
+  return result;
+}
+
+void Gemm::run(const weftLtMatmulAlgo_t* algo, const Buffer& workspace) {
+  poison(d.buffer);
+  if (spec_.cIsD) std::ranges::copy(c.buffer, d.data);
+  check(launch(pointers(), algo, workspace));
+  device_.synchronize();
+}
+
+GemmPointers Gemm::pointers() const {
+  return {packedA.data, packedB.data, spec_.cIsD ? d.data : c.data, d.data};
+}
+
+weftLtStatus_t Gemm::launch(const GemmPointers& pointers, const weftLtMatmulAlgo_t* algo,
+                            const Buffer& workspace, weftLtStream_t stream) const {
+  return weftLtMatmul(device_, desc_, alpha_.data(), pointers.a, layoutA_, pointers.b, layoutB_,
+                      beta_.data(), pointers.c, layoutC_, pointers.d, layoutD_, algo,
+                      workspace.data(), workspace.size(), stream);
+}
+
+reference::Verdict Gemm::judge(std::int64_t mostColumns) const {
+  return reference::judge(spec_, {a, b, c, bias, d}, mostColumns);
+}
+
+}  // namespace weftlt::client

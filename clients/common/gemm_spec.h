@@ -1,0 +1,63 @@
+// One matmul in full, as the bench's flags or a test state it.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "common/api.h"
+#include "common/buffer.h"
+#include "common/fill.h"
+#include "reference/matmul.h"
+
+namespace weftlt::client {
+
+/// How one of A, B, C and D is stored. Strides that are left out are the tightest.
+struct Storage {
+  weftLtDataType_t type = WEFTLT_R_32F;
+  weftLtOrder_t order = WEFTLT_ORDER_COL;
+  bool swizzle = false;  // packed from that order before the call
+  std::optional<std::int64_t> ld;
+  std::optional<std::int64_t> batchStride;
+};
+
+struct GemmSpec : reference::Operation {
+  std::int64_t m = 0;
+  std::int64_t n = 0;
+  std::int64_t k = 0;
+  std::int32_t batches = 1;
+  Storage a, b, c, d;
+  bool cIsD = false;
+
+  bool bias = false;
+  std::optional<weftLtDataType_t> biasType;
+  std::int64_t biasBatchStride = 0;
+
+  weftLtComputeType_t computeType = WEFTLT_COMPUTE_32F;
+  weftLtDataType_t scaleType = WEFTLT_R_32F;
+  bool batchInvariant = false;
+
+  Fill fill = Fill::hpl;
+  std::uint64_t seed = 0;
+  Placement placement = Placement::aligned;
+
+  /// A linear layer: a swizzled weight, and everything in one type.
+  static GemmSpec linear(weftLtDataType_t type, std::int64_t m, std::int64_t n, std::int64_t k);
+
+  bool gated() const { return isGated(activation); }
+
+  /// The shapes before any swizzling.
+  reference::Shape shapeA() const;
+  reference::Shape shapeB() const;
+  reference::Shape shapeC() const;
+  reference::Shape shapeD() const;
+  reference::Shape shapeBias() const;
+
+  /// All but the bias pointer.
+  MatmulDesc describe() const;
+
+  double flops() const;
+  /// The least that must be read and written.
+  double bytes() const;
+};
+
+}  // namespace weftlt::client

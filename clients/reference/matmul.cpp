@@ -1,0 +1,174 @@
+#include "reference/matmul.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <numeric>
+#include <sstream>
+#include <vector>
+
+namespace weftlt::reference {
+namespace {
+
+/// A true value, and how far rounding may move a result from it.
+struct Bounded {
+  double value;
+  double error;
+};
+
+/// A row of op(A) or a column of op(B).
+struct Line {
+  std::vector<double> values;
+  double norm = 0;
+
+  Line(const View& matrix, bool isColumn, std::int64_t index, std::int64_t batch)
+      : values(isColumn ? matrix.shape.rows : matrix.shape.cols) {
+    for (std::int64_t k = 0; k < std::ssize(values); ++k) {
+      values[k] = isColumn ? matrix.get(k, index, batch) : matrix.get(index, k, batch);
+    }
+    norm = std::sqrt(dot(*this));
+  }
+
+  double dot(const Line& other) const {
+    return std::transform_reduce(values.begin(), values.end(), other.values.begin(), 0.0);
+  }
+};
+
+class Judge {
+ public:
+  Judge(const Operation& operation, const Operands& operands)
+      : operation_(operation),
+        operands_(operands),
+        epsilon_(spacing(operands.d.shape.type == WEFTLT_R_64F ? WEFTLT_R_64F : WEFTLT_R_32F, 1)) {}
+
+  void judgeBatch(std::int64_t batch, const std::vector<std::int64_t>& columns) {
+    std::vector<Line> tokens;
+    tokens.reserve(columns.size());
+    for (const std::int64_t col : columns) {
+      tokens.emplace_back(operands_.b, !operation_.transB, col, batch);
+    }
+    const bool gated = isGated(operation_.activation);
+    for (std::int64_t row = 0; row < operands_.d.shape.rows; ++row) {
+      const auto [mainRow, upRow] = gated ? gateAndUpRows(row) : std::pair(row, row);
+      const Line main(operands_.a, operation_.transA, mainRow, batch);
+      const Line up = gated ? Line(operands_.a, operation_.transA, upRow, batch) : main;
+      for (size_t i = 0; i < columns.size(); ++i) {
+        Bounded result = activated(linear(main, tokens[i], mainRow, columns[i], batch));
+        if (gated) result = product(result, linear(up, tokens[i], upRow, columns[i], batch));
+        compare(result, row, columns[i], batch);
+      }
+    }
+  }
+
+  Verdict verdict() const {
+    Verdict verdict = verdict_;
+    verdict.normError = std::sqrt(squaredNorm_ > 0 ? squaredError_ / squaredNorm_ : squaredError_);
+    return verdict;
+  }
+
+ private:
+  std::pair<std::int64_t, std::int64_t> gateAndUpRows(std::int64_t row) const {
+    const std::int64_t half = operands_.d.shape.rows;
+    switch (operation_.gateLayout) {
+      case WEFTLT_GATE_LAYOUT_UP_GATE: return {half + row, row};
+      case WEFTLT_GATE_LAYOUT_INTERLEAVED: return {2 * row, 2 * row + 1};
+      default: return {row, half + row};
+    }
+  }
+
+  /// The rounding errors of a sum grow as the root of its length, and no partial sum exceeds the
+  /// product of the two norms.
+  Bounded linear(const Line& weights, const Line& token, std::int64_t row, std::int64_t col,
+                 std::int64_t batch) const {
+    const auto depth = static_cast<double>(weights.values.size());
+    const double sum = depth > 0 ? operation_.alpha * weights.dot(token) : 0;
+    const double scale = depth > 0 ? std::fabs(operation_.alpha) * weights.norm * token.norm : 0;
+    const double c = operation_.beta != 0 ? operation_.beta * operands_.c.get(row, col, batch) : 0;
+    const double bias = operands_.bias.data != nullptr ? operands_.bias.get(row, 0, batch) : 0;
+    return {sum + c + bias,
+            epsilon_ * ((2 + std::sqrt(depth)) * scale + 2 * (std::fabs(c) + std::fabs(bias)))};
+  }
+
+  Bounded activated(Bounded x) const {
+    constexpr double kSteepest = 1.13;  // GELU's slope at its steepest
+    const double y =
+        activate(operation_.activation, x.value, operation_.clampLower, operation_.clampUpper);
+    return {y, kSteepest * x.error + 4 * epsilon_ * std::fabs(y)};
+  }
+
+  Bounded product(Bounded a, Bounded b) const {
+    const double value = a.value * b.value;
+    return {value, a.error * std::fabs(b.value) + b.error * (std::fabs(a.value) + a.error) +
+                       epsilon_ * std::fabs(value)};
+  }
+
+  void compare(Bounded expected, std::int64_t row, std::int64_t col, std::int64_t batch) {
+    const weftLtDataType_t type = operands_.d.shape.type;
+    const double actual = operands_.d.get(row, col, batch);
+    const double nearest = rounded(type, expected.value);
+    ++verdict_.checked;
+
+    const double error = std::fabs(actual - expected.value);
+    if (std::isfinite(error)) {
+      squaredError_ += error * error;
+      squaredNorm_ += expected.value * expected.value;
+      verdict_.tolerance = std::max(verdict_.tolerance, error / (1 + std::fabs(expected.value)));
+    }
+    if (actual == nearest || (std::isnan(actual) && std::isnan(nearest))) return;
+    ++verdict_.inexact;
+
+    // Rounding never reverses an order, so the result lies between the rounded ends of the bound.
+    if (std::isfinite(expected.error) && actual >= rounded(type, expected.value - expected.error) &&
+        actual <= rounded(type, expected.value + expected.error)) {
+      return;
+    }
+    if (verdict_.wrong++ == 0) {
+      std::ostringstream text;
+      text.precision(9);
+      text << "D(" << row << ", " << col << ") of batch " << batch << " is " << actual
+           << "; it should be " << expected.value << " within " << expected.error;
+      verdict_.firstWrong = text.str();
+    }
+  }
+
+  const Operation& operation_;
+  const Operands& operands_;
+  double epsilon_;
+  Verdict verdict_;
+  double squaredError_ = 0;
+  double squaredNorm_ = 0;
+};
+
+}  // namespace
+
+double activate(Activation activation, double x, double lower, double upper) {
+  if (std::isnan(x)) return x;
+  const bool vanishes = x == -std::numeric_limits<double>::infinity();
+  switch (activation) {
+    case Activation::none: return x;
+    case Activation::clamp: return std::max(lower, std::min(x, upper));
+    case Activation::relu:
+    case Activation::reglu: return std::max(x, 0.0);
+    case Activation::swish:
+    case Activation::swiglu: return vanishes ? 0 : x / (1 + std::exp(-x));
+    case Activation::gelu:
+    case Activation::geglu: {
+      const double inner = std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x);
+      return vanishes ? 0 : 0.5 * x * (1 + std::tanh(inner));
+    }
+  }
+  return x;
+}
+
+Verdict judge(const Operation& operation, const Operands& operands, std::int64_t mostColumns) {
+  const Shape& shape = operands.d.shape;
+  std::vector<std::int64_t> columns(std::min(shape.cols, mostColumns));
+  for (std::int64_t i = 1; i < std::ssize(columns); ++i) {
+    columns[i] = i * (shape.cols - 1) / (std::ssize(columns) - 1);
+  }
+  Judge judge(operation, operands);
+  for (std::int64_t batch = 0; batch < shape.batches; ++batch) judge.judgeBatch(batch, columns);
+  return judge.verdict();
+}
+
+}  // namespace weftlt::reference

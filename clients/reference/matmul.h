@@ -1,0 +1,58 @@
+// The oracle: a matmul in double precision, with a bound on the error that each element may have.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <string>
+
+#include "reference/shape.h"
+
+namespace weftlt::reference {
+
+enum class Activation : std::uint8_t { none, relu, gelu, swish, clamp, swiglu, geglu, reglu };
+
+constexpr bool isGated(Activation activation) { return activation >= Activation::swiglu; }
+
+/// The activation of x; for a gated one, of the gate alone.
+double activate(Activation activation, double x, double lower = 0, double upper = 0);
+
+struct Operation {
+  bool transA = true;
+  bool transB = false;
+  double alpha = 1;
+  double beta = 0;
+  Activation activation = Activation::none;
+  float clampLower = 0;
+  float clampUpper = std::numeric_limits<float>::infinity();
+  weftLtGateLayout_t gateLayout = WEFTLT_GATE_LAYOUT_GATE_UP;
+};
+
+struct Operands {
+  View a;
+  View b;
+  View c;
+  View bias;  // M x 1; no data if there is none
+  View d;     // the result to judge
+};
+
+struct Verdict {
+  std::int64_t checked = 0;
+  /// Elements further from the true value than rounding can explain.
+  std::int64_t wrong = 0;
+  /// Elements that are not the true value rounded once.
+  std::int64_t inexact = 0;
+  std::string firstWrong;
+  /// Relative, in the Frobenius norm.
+  double normError = 0;
+  /// The least t for which every |error| <= t + t * |true value|.
+  double tolerance = 0;
+
+  bool passed() const { return wrong == 0; }
+};
+
+/// Compares D with the true result, in all of its rows and in up to `mostColumns` columns, evenly
+/// spaced from the first to the last.
+Verdict judge(const Operation& operation, const Operands& operands,
+              std::int64_t mostColumns = std::numeric_limits<std::int64_t>::max());
+
+}  // namespace weftlt::reference

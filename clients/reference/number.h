@@ -1,0 +1,23 @@
+// Element types by their definitions: slow, plain, and sharing no code with the library.
+#pragma once
+
+#include <weftlt/weftlt.h>
+
+#include <cstddef>
+
+namespace weftlt::reference {
+
+std::size_t sizeOf(weftLtDataType_t type);
+
+double decode(weftLtDataType_t type, const void* element);
+
+/// Rounds to nearest even.
+void encode(weftLtDataType_t type, double value, void* element);
+
+/// The nearest value that the type has.
+double rounded(weftLtDataType_t type, double value);
+
+/// The distance between the type's values around `value`.
+double spacing(weftLtDataType_t type, double value);
+
+}  // namespace weftlt::reference

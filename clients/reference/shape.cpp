@@ -1,0 +1,50 @@
+#include "reference/shape.h"
+
+namespace weftlt::reference {
+namespace {
+
+std::int64_t multipleOf(std::int64_t step, std::int64_t least) {
+  return (least + step - 1) / step * step;
+}
+
+std::int64_t elementsIn16Bytes(weftLtDataType_t type) {
+  return 16 / static_cast<std::int64_t>(sizeOf(type));
+}
+
+}  // namespace
+
+std::int64_t Shape::matrixElements() const {
+  if (swizzled()) return multipleOf(16, cols) * multipleOf(4 * elementsIn16Bytes(type), rows);
+  return ld * (order == WEFTLT_ORDER_ROW ? rows : cols);
+}
+
+std::size_t Shape::bytes() const {
+  if (rows == 0 || cols == 0 || batches == 0) return 0;
+  if (swizzled()) return ((batches - 1) * batchStride + matrixElements()) * sizeOf(type);
+  return byteOffset(rows - 1, cols - 1, batches - 1) + sizeOf(type);
+}
+
+std::size_t Shape::byteOffset(std::int64_t row, std::int64_t col, std::int64_t batch) const {
+  std::int64_t offset = order == WEFTLT_ORDER_ROW ? row * ld + col : row + col * ld;
+  if (swizzled()) {
+    const std::int64_t m = col;
+    const std::int64_t k = row;
+    const std::int64_t v = elementsIn16Bytes(type);
+    offset = (m / 16) * 16 * multipleOf(4 * v, rows) + (k / v) * 16 * v + (m % 16) * v + k % v;
+  }
+  return (batch * batchStride + offset) * sizeOf(type);
+}
+
+Shape Shape::packed() const {
+  Shape shape = *this;
+  switch (sizeOf(type)) {
+    case 1: shape.order = WEFTLT_ORDER_COL16_4R16; break;
+    case 2: shape.order = WEFTLT_ORDER_COL16_4R8; break;
+    case 4: shape.order = WEFTLT_ORDER_COL16_4R4; break;
+    default: shape.order = WEFTLT_ORDER_COL16_4R2; break;
+  }
+  if (batchStride != 0) shape.batchStride = shape.matrixElements();
+  return shape;
+}
+
+}  // namespace weftlt::reference

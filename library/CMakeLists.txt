@@ -1,0 +1,65 @@
+find_package(Threads REQUIRED)
+
+# What every part of the library is compiled with.
+add_library(weftlt_options INTERFACE)
+target_include_directories(weftlt_options INTERFACE include src)
+# Fused multiply-adds are written out, so that no result depends on what the optimiser contracts.
+target_compile_options(weftlt_options INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off>)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+
+include(cmake/cpu_kernels.cmake)
+
+add_library(weftlt_common OBJECT
+  src/api/algo.cpp
+  src/api/attributes.cpp
+  src/api/descriptors.cpp
+  src/api/handle.cpp
+  src/api/logger.cpp
+  src/api/matmul.cpp
+  src/api/names.cpp
+  src/api/operand.cpp
+  src/api/problem_check.cpp
+  src/api/repack.cpp
+  src/api/status.cpp
+  src/core/environment.cpp
+  src/core/log.cpp
+  src/core/thread_pool.cpp
+  src/cpu/blocking.cpp
+  src/cpu/copy.cpp
+  src/cpu/copy_block.cpp
+  src/cpu/driver.cpp
+  src/cpu/matmul.cpp
+  src/cpu/pack_tokens.cpp
+  src/cpu/parallel.cpp
+  src/cpu/scratch.cpp
+  src/plan/select.cpp)
+target_link_libraries(weftlt_common PRIVATE weftlt_options)
+
+# A shared library with the public API. An EMULATED one has every kernel, on portable code.
+function(weftlt_add_library name)
+  cmake_parse_arguments(arg EMULATED "" "" ${ARGN})
+  add_library(${name} SHARED
+    src/cpu/machine.cpp
+    src/cpu/routines.cpp
+    src/plan/devices.cpp
+    src/plan/kernel_table.cpp)
+  target_link_libraries(${name} PRIVATE weftlt_options weftlt_common Threads::Threads)
+  target_include_directories(${name} PUBLIC
+    $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+    $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  target_compile_definitions(${name} PRIVATE $<$<BOOL:${arg_EMULATED}>:WEFTLT_EMULATED>)
+  # nodelete: the pool's threads outlive a dlclose.
+  target_link_options(${name} PRIVATE
+    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/cmake/exports.map LINKER:-z,nodelete)
+  weftlt_add_cpu_kernels(${name} ${arg_EMULATED})
+endfunction()
+
+weftlt_add_library(weftlt)
+add_library(weftlt::weftlt ALIAS weftlt)
+set_target_properties(weftlt PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+if(WEFTLT_BUILD_TESTS)
+  weftlt_add_library(weftlt_emulated EMULATED)
+endif()
+
+include(cmake/install.cmake)

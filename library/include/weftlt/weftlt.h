@@ -1,0 +1,244 @@
+/* weftLt: matrix multiplication for inference, on weights that are padded and swizzled once.
+ *
+ *     D (M x N) = epilogue(alpha * op(A) * op(B) + beta * C)
+ *
+ * Matrices are column-major unless their layout says otherwise. In inference A is the weight and N
+ * is the number of tokens: a row-major [M, K] weight is a K x M matrix A with TRANSA = T, and a
+ * row-major [N, K] activation is a K x N matrix B with TRANSB = N.
+ *
+ * A cuBLASLt program ports by renaming. A call that fails writes nothing, and
+ * weftLtGetLastErrorMessage() says why. This header is C99; types and attributes are documented in
+ * weftlt_types.h.
+ */
+#ifndef WEFTLT_WEFTLT_H
+#define WEFTLT_WEFTLT_H
+
+#include <stdio.h>
+
+#include "weftlt_types.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#pragma GCC visibility push(default)
+
+/* ---- Version and errors ---- */
+
+/** The loaded library's WEFTLT_VERSION. */
+size_t weftLtGetVersion(void);
+
+/** One part of the loaded library's version. */
+weftLtStatus_t weftLtGetProperty(weftLtLibraryPropertyType_t type, int* value);
+
+/** A status as it is spelled in C, such as "WEFTLT_STATUS_INVALID_VALUE". Never NULL. */
+const char* weftLtGetStatusName(weftLtStatus_t status);
+
+/** A status in a few words. Never NULL. */
+const char* weftLtGetStatusString(weftLtStatus_t status);
+
+/** This thread's last failure: the argument, its value and what would be right. Empty if there has
+ * been none. The text stays until the thread's next failure. */
+const char* weftLtGetLastErrorMessage(void);
+
+/* ---- Handles ---- */
+
+/** Makes a handle on the current CUDA device if one is usable, else on the CPU. */
+weftLtStatus_t weftLtCreate(weftLtHandle_t* handle);
+
+/** Makes a handle on one device; the CPU's index is 0. It starts no thread.
+ *
+ * Two environment variables are read here. WEFTLT_NUM_THREADS is the first thread count.
+ * WEFTLT_MAX_ISA (scalar, avx2, avx512 or avx512bf16) rules out the kernels above it.
+ */
+weftLtStatus_t weftLtCreateOn(weftLtHandle_t* handle, weftLtDeviceKind_t kind, int index);
+
+/** Frees a handle. NULL is allowed. */
+weftLtStatus_t weftLtDestroy(weftLtHandle_t handle);
+
+/** The device that a handle computes on. Either output may be NULL. */
+weftLtStatus_t weftLtGetDevice(weftLtHandle_t handle, weftLtDeviceKind_t* kind, int* index);
+
+/** Sets the most threads that a CPU call uses, the caller's included: 1 to 1024, or 0 for the
+ * cores that this process may use. Results have the same bits at every count. */
+weftLtStatus_t weftLtSetThreadCount(weftLtHandle_t handle, int threads);
+
+/** The most threads that a CPU call uses. */
+weftLtStatus_t weftLtGetThreadCount(weftLtHandle_t handle, int* threads);
+
+/** Runs the handle's CPU work on the caller's threads, in at most weftLtGetThreadCount() tasks at a
+ * time. NULL returns to the library's pool. Do not call this while the handle is in use. */
+weftLtStatus_t weftLtSetParallelFor(weftLtHandle_t handle, weftLtParallelFor_t parallelFor,
+                                    void* userData);
+
+/* ---- Descriptors ----
+ *
+ * Layouts, matmul descriptors and preferences have the same five functions.
+ *
+ * Create allocates one and Destroy frees it; destroying NULL is allowed. Init fills storage of the
+ * caller's, which needs no Destroy.
+ *
+ * SetAttribute and GetAttribute need sizeInBytes to be the size of the attribute's type.
+ * GetAttribute stores that size in *sizeWritten, which may be NULL; with sizeInBytes = 0 it does
+ * nothing else.
+ */
+
+/** A column-major rows x cols matrix, in a batch of one. */
+weftLtStatus_t weftLtMatrixLayoutCreate(weftLtMatrixLayout_t* layout, weftLtDataType_t type,
+                                        uint64_t rows, uint64_t cols, int64_t ld);
+weftLtStatus_t weftLtMatrixLayoutInit(weftLtMatrixLayout_t layout, weftLtDataType_t type,
+                                      uint64_t rows, uint64_t cols, int64_t ld);
+weftLtStatus_t weftLtMatrixLayoutDestroy(weftLtMatrixLayout_t layout);
+weftLtStatus_t weftLtMatrixLayoutSetAttribute(weftLtMatrixLayout_t layout,
+                                              weftLtMatrixLayoutAttribute_t attr, const void* buf,
+                                              size_t sizeInBytes);
+weftLtStatus_t weftLtMatrixLayoutGetAttribute(weftLtMatrixLayout_t layout,
+                                              weftLtMatrixLayoutAttribute_t attr, void* buf,
+                                              size_t sizeInBytes, size_t* sizeWritten);
+
+/** Bytes that a buffer of this layout needs, padding and batches included. The limit is 2^62. */
+weftLtStatus_t weftLtMatrixLayoutGetSize(weftLtMatrixLayout_t layout, size_t* bytes);
+
+/** A matmul with no transposes and no epilogue. scaleType is the type of alpha and beta. */
+weftLtStatus_t weftLtMatmulDescCreate(weftLtMatmulDesc_t* desc, weftLtComputeType_t computeType,
+                                      weftLtDataType_t scaleType);
+weftLtStatus_t weftLtMatmulDescInit(weftLtMatmulDesc_t desc, weftLtComputeType_t computeType,
+                                    weftLtDataType_t scaleType);
+weftLtStatus_t weftLtMatmulDescDestroy(weftLtMatmulDesc_t desc);
+weftLtStatus_t weftLtMatmulDescSetAttribute(weftLtMatmulDesc_t desc,
+                                            weftLtMatmulDescAttributes_t attr, const void* buf,
+                                            size_t sizeInBytes);
+weftLtStatus_t weftLtMatmulDescGetAttribute(weftLtMatmulDesc_t desc,
+                                            weftLtMatmulDescAttributes_t attr, void* buf,
+                                            size_t sizeInBytes, size_t* sizeWritten);
+
+/** A preference for no workspace, with pointers aligned to 256 bytes. */
+weftLtStatus_t weftLtMatmulPreferenceCreate(weftLtMatmulPreference_t* pref);
+weftLtStatus_t weftLtMatmulPreferenceInit(weftLtMatmulPreference_t pref);
+weftLtStatus_t weftLtMatmulPreferenceDestroy(weftLtMatmulPreference_t pref);
+weftLtStatus_t weftLtMatmulPreferenceSetAttribute(weftLtMatmulPreference_t pref,
+                                                  weftLtMatmulPreferenceAttributes_t attr,
+                                                  const void* buf, size_t sizeInBytes);
+weftLtStatus_t weftLtMatmulPreferenceGetAttribute(weftLtMatmulPreference_t pref,
+                                                  weftLtMatmulPreferenceAttributes_t attr,
+                                                  void* buf, size_t sizeInBytes,
+                                                  size_t* sizeWritten);
+
+/* ---- Padding and swizzling ---- */
+
+/** Copies the same rows x cols matrix into another order or type: it pads and swizzles in one
+ * pass, or goes the way back.
+ *
+ * Every byte of a swizzled dst is written, apart from gaps between batches. A plain dst is written
+ * only inside its rows and columns. The four floating types of weftLtMatmul convert to one
+ * another, rounding once, to nearest even; a copy within one type keeps every bit. To pack a
+ * transposed source, give it WEFTLT_ORDER_ROW. src and dst must not overlap.
+ */
+weftLtStatus_t weftLtRepack(weftLtHandle_t handle, weftLtMatrixLayout_t srcLayout, const void* src,
+                            weftLtMatrixLayout_t dstLayout, void* dst, weftLtStream_t stream);
+
+/** As weftLtRepack, but dst may be larger: src goes to its top left, and the rest becomes zero. */
+weftLtStatus_t weftLtPad(weftLtHandle_t handle, weftLtMatrixLayout_t srcLayout, const void* src,
+                         weftLtMatrixLayout_t dstLayout, void* dst, weftLtStream_t stream);
+
+/* ---- Matmul ---- */
+
+/** D = epilogue(alpha * op(A) * op(B) + beta * C), for each matrix of the batch.
+ *
+ * - Any sizes, any ld and any alignment of the element type work. Nothing outside the true extent
+ *   of a plain matrix is read or written.
+ * - With beta = 0, C is never read, and C and Cdesc may be NULL. C may be D if their layouts
+ *   match; D must not overlap anything else.
+ * - K = 0 gives epilogue(beta * C). M = 0, N = 0 or an empty batch touches nothing.
+ * - A NULL algo takes the heuristic's first choice.
+ * - workspace may be NULL. CPU kernels do not use it: each calling thread keeps a scratch buffer,
+ *   which grows to the largest call that it has made.
+ * - The same call gives the same bits on every run.
+ */
+weftLtStatus_t weftLtMatmul(weftLtHandle_t handle, weftLtMatmulDesc_t desc, const void* alpha,
+                            const void* A, weftLtMatrixLayout_t Adesc, const void* B,
+                            weftLtMatrixLayout_t Bdesc, const void* beta, const void* C,
+                            weftLtMatrixLayout_t Cdesc, void* D, weftLtMatrixLayout_t Ddesc,
+                            const weftLtMatmulAlgo_t* algo, void* workspace,
+                            size_t workspaceSizeInBytes, weftLtStream_t stream);
+
+/* ---- Algos ---- */
+
+/** Lists up to requestedAlgoCount algos that can run a problem, the fastest expected first. It
+ * times nothing and allocates nothing. Cdesc and preference may be NULL. */
+weftLtStatus_t weftLtMatmulAlgoGetHeuristic(
+    weftLtHandle_t handle, weftLtMatmulDesc_t desc, weftLtMatrixLayout_t Adesc,
+    weftLtMatrixLayout_t Bdesc, weftLtMatrixLayout_t Cdesc, weftLtMatrixLayout_t Ddesc,
+    weftLtMatmulPreference_t preference, int requestedAlgoCount,
+    weftLtMatmulHeuristicResult_t heuristicResultsArray[], int* returnAlgoCount);
+
+/** Lists the ids of up to requestedAlgoCount kernels that the handle can run on these types. */
+weftLtStatus_t weftLtMatmulAlgoGetIds(weftLtHandle_t handle, weftLtComputeType_t computeType,
+                                      weftLtDataType_t scaleType, weftLtDataType_t Atype,
+                                      weftLtDataType_t Btype, weftLtDataType_t Ctype,
+                                      weftLtDataType_t Dtype, int requestedAlgoCount,
+                                      int algoIdsArray[], int* returnAlgoCount);
+
+/** Makes the algo of an id that weftLtMatmulAlgoGetIds lists for these types. */
+weftLtStatus_t weftLtMatmulAlgoInit(weftLtHandle_t handle, weftLtComputeType_t computeType,
+                                    weftLtDataType_t scaleType, weftLtDataType_t Atype,
+                                    weftLtDataType_t Btype, weftLtDataType_t Ctype,
+                                    weftLtDataType_t Dtype, int algoId, weftLtMatmulAlgo_t* algo);
+
+/** Fills *result if the algo can run the problem; else returns WEFTLT_STATUS_NOT_SUPPORTED. */
+weftLtStatus_t weftLtMatmulAlgoCheck(weftLtHandle_t handle, weftLtMatmulDesc_t desc,
+                                     weftLtMatrixLayout_t Adesc, weftLtMatrixLayout_t Bdesc,
+                                     weftLtMatrixLayout_t Cdesc, weftLtMatrixLayout_t Ddesc,
+                                     const weftLtMatmulAlgo_t* algo,
+                                     weftLtMatmulHeuristicResult_t* result);
+
+/** Reads an algo's attribute, as a descriptor's GetAttribute does. */
+weftLtStatus_t weftLtMatmulAlgoConfigGetAttribute(const weftLtMatmulAlgo_t* algo,
+                                                  weftLtMatmulAlgoConfigAttributes_t attr,
+                                                  void* buf, size_t sizeInBytes,
+                                                  size_t* sizeWritten);
+
+/** The name of an algo's kernel, such as "avx2_decode", the same in every release. NULL if algo is
+ * not valid. */
+const char* weftLtMatmulAlgoGetName(const weftLtMatmulAlgo_t* algo);
+
+/* ---- Logging ----
+ *
+ * The log is off until WEFTLT_LOG_LEVEL, WEFTLT_LOG_MASK or a function below turns it on.
+ *
+ *     level  mask  lines
+ *       1      1   each failure
+ *       2      2   each matmul and copy, with its sizes and kernel
+ *       3      4   hints on speed
+ *       4      8   each new handle's device
+ *       5     16   each call of the API
+ *
+ * A level includes those below it; a mask picks any set. Lines go to standard output, or to
+ * WEFTLT_LOG_FILE, in whose name %i stands for the process id.
+ */
+
+/** Sets the level, 0 to 5. */
+weftLtStatus_t weftLtLoggerSetLevel(int level);
+
+/** Sets the mask. */
+weftLtStatus_t weftLtLoggerSetMask(int mask);
+
+/** Sends lines to a callback instead of the file. NULL undoes that. */
+weftLtStatus_t weftLtLoggerSetCallback(weftLtLoggerCallback_t callback);
+
+/** Sends lines to an open file, which stays the caller's. NULL is standard output. */
+weftLtStatus_t weftLtLoggerSetFile(FILE* file);
+
+/** Appends lines to the named file. */
+weftLtStatus_t weftLtLoggerOpenFile(const char* logFile);
+
+/** Turns the log off for the rest of the process. */
+weftLtStatus_t weftLtLoggerForceDisable(void);
+
+#pragma GCC visibility pop
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* WEFTLT_WEFTLT_H */

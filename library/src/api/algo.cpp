@@ -1,0 +1,145 @@
+// The heuristic, and algos by id.
+#include "api/algo.h"
+
+#include <algorithm>
+#include <array>
+
+#include "api/attributes.h"
+#include "api/handle.h"
+#include "api/problem_check.h"
+#include "plan/select.h"
+
+using namespace weftlt;
+using namespace weftlt::api;
+
+namespace {
+
+weftLtMatmulAlgo_t algoOf(int id) { return toOpaque<weftLtMatmulAlgo_t>(Algo{.id = id}); }
+
+weftLtMatmulHeuristicResult_t resultOf(const Kernel& kernel) {
+  return {.algo = algoOf(kernel.id),
+          .workspaceSize = 0,
+          .state = WEFTLT_STATUS_SUCCESS,
+          .wavesCount = 1,
+          .reserved = {}};
+}
+
+struct Types {
+  weftLtComputeType_t compute;
+  DataType scale, a, b, c, d;
+};
+
+/// An ordinary problem in these types, to ask the kernels about.
+Problem typicalProblem(const Types& types) {
+  requireOneOf(kComputeTypes, types.compute, "computeType");
+  const MatmulDesc desc{
+      .computeType = types.compute, .scaleType = types.scale, .transA = WEFTLT_OP_T};
+  const auto square = [&](DataType type, const char* name) {
+    requireOneOf(kDataTypes, type, name);
+    return toOpaque<weftLtMatrixLayoutOpaque_t>(
+        Layout{.type = type, .rows = 128, .cols = 128, .ld = 128});
+  };
+  auto a = square(types.a, "Atype");
+  auto b = square(types.b, "Btype");
+  auto c = square(types.c, "Ctype");
+  auto d = square(types.d, "Dtype");
+  return describeProblem(desc, {&a, &b, &c, &d});
+}
+
+void checkOutputArray(int requested, const void* array, const int* returned) {
+  require(requested > 0, "requestedAlgoCount is ", requested, "; it must be at least 1");
+  require(array != nullptr, "the array for the results is NULL");
+  require(returned != nullptr, "returnAlgoCount is NULL");
+}
+
+}  // namespace
+
+const Kernel& api::kernelFor(const weftLtMatmulAlgo_t* algo, const Context& context,
+                             const Problem& problem) {
+  const int id = read<Algo>(algo, "algo").id;
+  const Kernel* kernel = plan::findKernel(id);
+  require(kernel != nullptr, "the algo's id is ", id,
+          ", which no kernel has; weftLtMatmulAlgoGetIds lists them");
+  if (const char* reason = plan::refusal(*kernel, context, problem)) {
+    fail(WEFTLT_STATUS_NOT_SUPPORTED, "algo ", id, " (", kernel->name,
+         ") cannot run this problem: ", reason);
+  }
+  return *kernel;
+}
+
+weftLtStatus_t weftLtMatmulAlgoGetHeuristic(
+    weftLtHandle_t handle, weftLtMatmulDesc_t desc, weftLtMatrixLayout_t Adesc,
+    weftLtMatrixLayout_t Bdesc, weftLtMatrixLayout_t Cdesc, weftLtMatrixLayout_t Ddesc,
+    weftLtMatmulPreference_t preference, int requestedAlgoCount,
+    weftLtMatmulHeuristicResult_t heuristicResultsArray[], int* returnAlgoCount) {
+  return guarded(__func__, [&] {
+    const Context& context = contextOf(handle);
+    checkOutputArray(requestedAlgoCount, heuristicResultsArray, returnAlgoCount);
+    if (preference != nullptr) read<Preference>(preference, "preference");
+    const plan::Ranking ranking(
+        context, describeProblem(read<MatmulDesc>(desc, "desc"), {Adesc, Bdesc, Cdesc, Ddesc}));
+    *returnAlgoCount = std::min(requestedAlgoCount, ranking.size());
+    for (int i = 0; i < *returnAlgoCount; ++i) heuristicResultsArray[i] = resultOf(ranking[i]);
+  });
+}
+
+weftLtStatus_t weftLtMatmulAlgoGetIds(weftLtHandle_t handle, weftLtComputeType_t computeType,
+                                      weftLtDataType_t scaleType, weftLtDataType_t Atype,
+                                      weftLtDataType_t Btype, weftLtDataType_t Ctype,
+                                      weftLtDataType_t Dtype, int requestedAlgoCount,
+                                      int algoIdsArray[], int* returnAlgoCount) {
+  return guarded(__func__, [&] {
+    const Context& context = contextOf(handle);
+    checkOutputArray(requestedAlgoCount, algoIdsArray, returnAlgoCount);
+    const Problem problem = typicalProblem({computeType, scaleType, Atype, Btype, Ctype, Dtype});
+    int count = 0;
+    for (const Kernel& kernel : plan::kernels()) {
+      if (count < requestedAlgoCount && plan::refusal(kernel, context, problem) == nullptr) {
+        algoIdsArray[count++] = kernel.id;
+      }
+    }
+    *returnAlgoCount = count;
+  });
+}
+
+weftLtStatus_t weftLtMatmulAlgoInit(weftLtHandle_t handle, weftLtComputeType_t computeType,
+                                    weftLtDataType_t scaleType, weftLtDataType_t Atype,
+                                    weftLtDataType_t Btype, weftLtDataType_t Ctype,
+                                    weftLtDataType_t Dtype, int algoId, weftLtMatmulAlgo_t* algo) {
+  return guarded(__func__, [&] {
+    const Context& context = contextOf(handle);
+    const weftLtMatmulAlgo_t made = algoOf(algoId);
+    kernelFor(&made, context, typicalProblem({computeType, scaleType, Atype, Btype, Ctype, Dtype}));
+    nonNull(algo, "algo") = made;
+  });
+}
+
+weftLtStatus_t weftLtMatmulAlgoCheck(weftLtHandle_t handle, weftLtMatmulDesc_t desc,
+                                     weftLtMatrixLayout_t Adesc, weftLtMatrixLayout_t Bdesc,
+                                     weftLtMatrixLayout_t Cdesc, weftLtMatrixLayout_t Ddesc,
+                                     const weftLtMatmulAlgo_t* algo,
+                                     weftLtMatmulHeuristicResult_t* result) {
+  return guarded(__func__, [&] {
+    const Context& context = contextOf(handle);
+    const Problem problem =
+        describeProblem(read<MatmulDesc>(desc, "desc"), {Adesc, Bdesc, Cdesc, Ddesc});
+    nonNull(result, "result") = resultOf(kernelFor(algo, context, problem));
+  });
+}
+
+weftLtStatus_t weftLtMatmulAlgoConfigGetAttribute(const weftLtMatmulAlgo_t* algo,
+                                                  weftLtMatmulAlgoConfigAttributes_t attr,
+                                                  void* buf, size_t sizeInBytes,
+                                                  size_t* sizeWritten) {
+  return guarded(__func__, [&] {
+    constexpr std::array kAttributes{WEFTLT_ATTRIBUTE(WEFTLT_ALGO_CONFIG_ID, Algo, id)};
+    const auto object = read<Algo>(algo, "algo");
+    getAttribute(kAttributes, &object, attr, buf, sizeInBytes, sizeWritten);
+  });
+}
+
+const char* weftLtMatmulAlgoGetName(const weftLtMatmulAlgo_t* algo) {
+  const Kernel* kernel = nullptr;
+  guarded(__func__, [&] { kernel = plan::findKernel(read<Algo>(algo, "algo").id); });
+  return kernel != nullptr ? kernel->name : nullptr;
+}

@@ -1,0 +1,48 @@
+#include "api/algo.h"
+#include "api/handle.h"
+#include "api/names.h"
+#include "api/problem_check.h"
+#include "plan/select.h"
+
+using namespace weftlt;
+using namespace weftlt::api;
+
+namespace {
+
+void logMatmul(const MatmulDesc& desc, const Problem& problem, const Kernel& kernel) {
+  using logging::Level;
+  if (logging::enabled(Level::trace)) {
+    logging::write(Level::trace, "weftLtMatmul", "kernel=", kernel.name, " m=", problem.m(),
+                   " n=", problem.n(), " k=", problem.k(), " batches=", problem.batches,
+                   " A=", nameOf(kDataTypes, problem.weight.type),
+                   " B=", nameOf(kDataTypes, problem.tokens.type),
+                   " D=", nameOf(kDataTypes, problem.d.type),
+                   " epilogue=", nameOf(kEpilogues, desc.epilogue));
+  }
+  if (!problem.weight.swizzled && !problem.tokens.swizzled) {
+    logging::write(Level::hint, "weftLtMatmul",
+                   "a weight that is used again runs faster if weftLtRepack swizzles it once");
+  }
+}
+
+}  // namespace
+
+weftLtStatus_t weftLtMatmul(weftLtHandle_t handle, weftLtMatmulDesc_t desc, const void* alpha,
+                            const void* A, weftLtMatrixLayout_t Adesc, const void* B,
+                            weftLtMatrixLayout_t Bdesc, const void* beta, const void* C,
+                            weftLtMatrixLayout_t Cdesc, void* D, weftLtMatrixLayout_t Ddesc,
+                            const weftLtMatmulAlgo_t* algo, void* workspace,
+                            size_t workspaceSizeInBytes, weftLtStream_t stream) {
+  return guarded(__func__, [&] {
+    const Context& context = contextOf(handle);
+    const auto matmul = read<MatmulDesc>(desc, "desc");
+    const Problem problem =
+        bindProblem(matmul, {Adesc, Bdesc, Cdesc, Ddesc}, {alpha, A, B, beta, C, D});
+    const Kernel& kernel =
+        algo != nullptr ? kernelFor(algo, context, problem) : plan::Ranking(context, problem)[0];
+    logMatmul(matmul, problem, kernel);
+    if (problem.empty()) return;
+    kernel.functions.run(context, problem,
+                         {workspace, workspace != nullptr ? workspaceSizeInBytes : 0, stream});
+  });
+}

@@ -1,0 +1,53 @@
+// From the caller's layouts and pointers to checked views.
+#pragma once
+
+#include <cstddef>
+
+#include "api/descriptors.h"
+#include "layout/matrix.h"
+
+namespace weftlt::api {
+
+/// A layout that is consistent in itself, and whose offsets cannot overflow.
+class Operand {
+ public:
+  /// `name` is what messages call the layout.
+  Operand(const Layout& layout, const char* name);
+  Operand(weftLtMatrixLayout_t layout, const char* name)
+      : Operand(read<Layout>(layout, name), name) {}
+
+  const Layout& layout() const { return layout_; }
+  const char* name() const { return name_; }
+  Index rows() const { return matrix_.inner; }
+  Index cols() const { return matrix_.outer; }
+  Index batches() const { return layout_.batchCount; }
+  std::size_t bytes() const { return bytes_; }
+
+  /// One line for each column, and no data yet.
+  const Matrix& matrix() const { return matrix_; }
+
+ private:
+  void viewAsSwizzled();
+  void viewAsPlain();
+  void measure();
+
+  Layout layout_;
+  const char* name_;
+  Matrix matrix_;
+  std::size_t bytes_ = 0;
+};
+
+/// Gives `matrix` its data, which must be there and be aligned for the type.
+void attach(Matrix& matrix, const void* data, const char* name);
+
+void requireSameBatches(const Operand& a, const Operand& b);
+
+/// Refuses an output whose batches would write over each other.
+void requireDistinctBatches(const Operand& output);
+
+/// Refuses an output that certainly shares memory with an input. Strided views may interleave
+/// without touching, so those are refused only if they begin at one address.
+void requireApart(const Matrix& output, const char* outputName, const Matrix& input,
+                  const char* inputName, Index batches);
+
+}  // namespace weftlt::api

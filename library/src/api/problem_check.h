@@ -1,0 +1,38 @@
+// Checks a matmul's arguments, once, and states it as a Problem.
+#pragma once
+
+#include <weftlt/weftlt.h>
+
+#include "api/descriptors.h"
+#include "api/operand.h"
+#include "core/problem.h"
+
+namespace weftlt::api {
+
+struct MatmulLayouts {
+  weftLtMatrixLayout_t a;
+  weftLtMatrixLayout_t b;
+  weftLtMatrixLayout_t c;
+  weftLtMatrixLayout_t d;
+};
+
+struct MatmulPointers {
+  const void* alpha;
+  const void* a;
+  const void* b;
+  const void* beta;
+  const void* c;
+  void* d;
+};
+
+/// The problem with no data, for choosing a kernel. C is not looked at, since beta may be 0.
+Problem describeProblem(const MatmulDesc& desc, const MatmulLayouts& layouts);
+
+/// The whole problem, ready to run.
+Problem bindProblem(const MatmulDesc& desc, const MatmulLayouts& layouts,
+                    const MatmulPointers& pointers);
+
+/// Refuses a type of matrix that does not go with the compute type.
+void requireComputable(const MatmulDesc& desc, DataType type, const char* name);
+
+}  // namespace weftlt::api

@@ -1,0 +1,26 @@
+// What a handle holds: settings only, and no scratch, so that threads and streams can share it.
+#pragma once
+
+#include <weftlt/weftlt.h>
+
+#include <atomic>
+#include <cstdint>
+
+namespace weftlt {
+
+/// CPU instruction sets. Each includes those before it.
+enum class Isa : std::uint8_t { scalar, avx2, avx512, avx512bf16 };
+
+inline constexpr int kMaxThreads = 1024;
+
+struct Context {
+  weftLtDeviceKind_t device = WEFTLT_DEVICE_CPU;
+  int deviceIndex = 0;
+
+  Isa isa = Isa::scalar;
+  std::atomic<int> threads = 1;
+  weftLtParallelFor_t parallelFor = nullptr;
+  void* parallelForData = nullptr;
+};
+
+}  // namespace weftlt

@@ -1,0 +1,123 @@
+#include "core/log.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <cerrno>
+#include <ctime>
+#include <limits>
+#include <mutex>
+#include <string>
+#include <system_error>
+
+#include "core/environment.h"
+
+namespace weftlt::logging {
+namespace {
+
+constexpr int kHighestLevel = static_cast<int>(Level::api);
+
+constexpr int maskUpTo(int level) { return (1 << level) - 1; }
+
+std::FILE* openForAppending(std::string path) {
+  if (const size_t at = path.find("%i"); at != std::string::npos) {
+    path.replace(at, 2, std::to_string(getpid()));
+  }
+  std::FILE* file = std::fopen(path.c_str(), "ae");
+  const std::string cause = std::generic_category().message(errno);
+  require(file != nullptr, "the log file \"", path, "\" cannot be opened: ", cause);
+  return file;
+}
+
+struct Logger {
+  std::atomic<int> mask = 0;
+  std::atomic<bool> disabled = false;
+  std::atomic<weftLtLoggerCallback_t> callback = nullptr;
+  std::string environmentError;
+
+  std::mutex fileMutex;
+  std::FILE* file = stdout;
+  bool ownsFile = false;
+
+  Logger() {
+    try {
+      const auto level = environmentNumber("WEFTLT_LOG_LEVEL", kHighestLevel);
+      const auto bits = environmentNumber("WEFTLT_LOG_MASK", std::numeric_limits<int>::max());
+      if (const auto path = environmentText("WEFTLT_LOG_FILE")) {
+        replaceFile(openForAppending(*path), true);
+      }
+      mask = bits.value_or(maskUpTo(level.value_or(0)));
+    } catch (const Error& error) {
+      environmentError = error.what();
+    }
+  }
+
+  void replaceFile(std::FILE* replacement, bool owned) {
+    const std::scoped_lock lock(fileMutex);
+    if (ownsFile) std::fclose(file);
+    file = replacement;
+    ownsFile = owned;
+  }
+};
+
+Logger& logger() {
+  // Never destroyed, so that calls from other static destructors still work.
+  static Logger* const instance = [] {
+    auto* made = new Logger;
+    // A child must not inherit the mutex from a thread that it does not have.
+    constexpr auto kUnlock = [] { logger().fileMutex.unlock(); };
+    pthread_atfork([] { logger().fileMutex.lock(); }, kUnlock, kUnlock);
+    return made;
+  }();
+  return *instance;
+}
+
+}  // namespace
+
+bool enabled(Level level) {
+  const int bit = 1 << (static_cast<int>(level) - 1);
+  return (logger().mask.load(std::memory_order_relaxed) & bit) != 0 && !logger().disabled;
+}
+
+void writeLine(Level level, const char* function, const char* message) {
+  Logger& log = logger();
+  if (const auto callback = log.callback.load()) {
+    callback(static_cast<int>(level), function, message);
+    return;
+  }
+  constexpr std::array kNames{"Error", "Trace", "Hint", "Info", "Api"};
+  const std::time_t now = std::time(nullptr);
+  std::tm utc{};
+  std::array<char, 32> stamp{};
+  std::strftime(stamp.data(), stamp.size(), "%FT%TZ", gmtime_r(&now, &utc));
+
+  const std::scoped_lock lock(log.fileMutex);
+  std::fprintf(log.file, "[%s][weftLt][%d][%s][%s] %s\n", stamp.data(), getpid(),
+               kNames[static_cast<size_t>(level) - 1], function, message);
+  std::fflush(log.file);
+}
+
+void setLevel(int level) {
+  require(level >= 0 && level <= kHighestLevel, "level is ", level, "; it must be from 0 to ",
+          kHighestLevel);
+  logger().mask = maskUpTo(level);
+}
+
+void setMask(int mask) {
+  require(mask >= 0, "mask is ", mask, "; it must not be negative");
+  logger().mask = mask;
+}
+
+void setCallback(weftLtLoggerCallback_t callback) { logger().callback = callback; }
+
+void setFile(std::FILE* file) { logger().replaceFile(file != nullptr ? file : stdout, false); }
+
+void openFile(const char* path) { logger().replaceFile(openForAppending(path), true); }
+
+void disableForGood() { logger().disabled = true; }
+
+void checkEnvironment() { require(logger().environmentError.empty(), logger().environmentError); }
+
+}  // namespace weftlt::logging

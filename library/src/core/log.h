@@ -1,0 +1,35 @@
+// The process-wide log. weftlt.h describes its levels and settings.
+#pragma once
+
+#include <weftlt/weftlt.h>
+
+#include <cstdint>
+#include <cstdio>
+
+#include "core/error.h"
+
+namespace weftlt::logging {
+
+enum class Level : std::uint8_t { error = 1, trace, hint, info, api };
+
+bool enabled(Level level);
+void writeLine(Level level, const char* function, const char* message);
+
+template <class... Parts>
+void write(Level level, const char* function, const Parts&... parts) {
+  if (enabled(level)) [[unlikely]] {
+    writeLine(level, function, concat(parts...).c_str());
+  }
+}
+
+void setLevel(int level);
+void setMask(int mask);
+void setCallback(weftLtLoggerCallback_t callback);
+void setFile(std::FILE* file);
+void openFile(const char* path);
+void disableForGood();
+
+/// Throws if the log's environment variables could not be followed.
+void checkEnvironment();
+
+}  // namespace weftlt::logging

@@ -1,0 +1,57 @@
+// What the API asks of a back end, once it has checked the arguments.
+#pragma once
+
+#include <cstdint>
+
+#include "layout/matrix.h"
+#include "numeric/activation.h"
+
+namespace weftlt {
+
+enum class Gate : std::uint8_t { none, gateUp, upGate, interleaved };
+
+/// d = epilogue(alpha * weight * tokens' + beta * c + bias).
+struct Problem {
+  Matrix weight;  // op(A): M lines of K
+  Matrix tokens;  // op(B): N lines of K
+  Matrix c;       // N lines of M; no data if it is not to be read
+  Matrix bias;    // N lines of M, with a stride of 0; no data if there is none
+  Matrix d;       // N lines of M, or of M / 2 if gated
+  Index batches = 1;
+
+  double alpha = 1;
+  double beta = 0;
+  Activation activation;
+  Gate gate = Gate::none;
+
+  bool batchInvariant = false;
+  bool keepSubnormals = false;
+
+  WEFTLT_INLINE Index m() const { return weight.outer; }
+  WEFTLT_INLINE Index n() const { return tokens.outer; }
+  WEFTLT_INLINE Index k() const { return weight.inner; }
+  WEFTLT_INLINE bool empty() const { return m() == 0 || n() == 0 || batches == 0; }
+
+  /// Whether the gate and the up projection are the two halves of the weight.
+  WEFTLT_INLINE bool stacked() const { return gate == Gate::gateUp || gate == Gate::upGate; }
+
+  WEFTLT_INLINE Problem batch(Index index) const {
+    Problem one = *this;
+    one.batches = 1;
+    one.weight = weight.batch(index);
+    one.tokens = tokens.batch(index);
+    one.c = c.batch(index);
+    one.bias = bias.batch(index);
+    one.d = d.batch(index);
+    return one;
+  }
+};
+
+/// Copies `source` to the top left of `target`, and fills the rest, padding included, with zeros.
+struct Copy {
+  Matrix source;
+  Matrix target;
+  Index batches = 1;
+};
+
+}  // namespace weftlt

@@ -1,0 +1,66 @@
+#include "cpu/copy.h"
+
+#include "cpu/block_reader.h"
+#include "cpu/copy_block.h"
+#include "cpu/parallel.h"
+
+namespace weftlt::cpu {
+namespace {
+
+constexpr double kElementsPerWorker = 64 << 10;
+
+/// A grid of equal tiles over the target.
+struct Tiling {
+  Index lines;
+  Index elements;
+
+  Index across(const Matrix& target) const { return ceilDiv(target.inner, elements); }
+  Index count(const Matrix& target) const { return ceilDiv(target.outer, lines) * across(target); }
+
+  /// One tile of the target, and as much of it as the source covers.
+  Copy tile(const Matrix& source, const Matrix& target, Index index) const {
+    const Index row = index / across(target);
+    const Index column = index % across(target);
+    const auto window = [&](const Matrix& matrix) {
+      return matrix.window(piece(row, lines, matrix.outer), piece(column, elements, matrix.inner));
+    };
+    return {window(source), window(target)};
+  }
+};
+
+void copyAndConvert(Isa isa, const Matrix& source, const Matrix& target) {
+  if (source.type == target.type) return copyBlock(source, target);
+
+  BlockReader reader(isa, target.type);
+  constexpr Tiling kBlocks{BlockReader::kLines, BlockReader::kElements};
+  for (Index index = 0; index < kBlocks.count(target); ++index) {
+    const Copy block = kBlocks.tile(source, target, index);
+    copyBlock(block.source.empty() ? block.source : reader.read(block.source), block.target);
+  }
+}
+
+}  // namespace
+
+void copy(const Context& context, const Copy& copy) {
+  Matrix source = copy.source;
+  Matrix target = copy.target.withPadding();
+  if (!source.swizzled && !target.swizzled && target.innerStride != 1) {
+    source = source.transposed();
+    target = target.transposed();
+  }
+
+  // Long runs suit the hardware prefetcher. A transposition needs them along both axes.
+  const bool transposes = source.innerStride != 1 || target.innerStride != 1;
+  const Tiling tiling = transposes ? Tiling{512, 128} : Tiling{kPanelRows, 8192};
+  const Index tiles = tiling.count(target);
+  const auto elements = static_cast<double>(target.outer * target.inner * copy.batches);
+
+  forEachItem(context, workersFor(context, elements, kElementsPerWorker), tiles * copy.batches,
+              [&](int /*worker*/, Index item) {
+                const Index batch = item / tiles;
+                const Copy tile = tiling.tile(source.batch(batch), target.batch(batch), item % tiles);
+                copyAndConvert(context.isa, tile.source, tile.target);
+              });
+}
+
+}  // namespace weftlt::cpu

@@ -1,0 +1,120 @@
+// The thin layer between the kernels and one instruction set.
+//
+// The build sets WEFTLT_ISA, which names the namespace, and WEFTLT_VECTOR_BYTES. Each operation
+// uses the instruction if the compiler may emit it, and portable code of the same width if not.
+// That is how a machine tests the kernels that it cannot execute.
+#pragma once
+
+#include <cstdint>
+
+#ifdef __AVX2__
+// GCC 12 warns of the undefined operands inside its own intrinsics.
+#pragma GCC diagnostic push
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+#include <immintrin.h>
+#pragma GCC diagnostic pop
+#endif
+
+#include "cpu/vector.h"
+#include "layout/swizzle.h"
+#include "numeric/convert.h"
+
+#if defined(__AVX512F__) && WEFTLT_VECTOR_BYTES == 64
+#define WEFTLT_X86(name) _mm512_##name
+#elif defined(__AVX2__) && defined(__FMA__) && defined(__F16C__) && WEFTLT_VECTOR_BYTES == 32
+#define WEFTLT_X86(name) _mm256_##name
+#endif
+
+namespace weftlt::cpu::WEFTLT_ISA {
+
+inline constexpr Index kVectorBytes = WEFTLT_VECTOR_BYTES;
+/// Three quarters of the registers hold sums, and the rest the operands.
+inline constexpr Index kAccumulators = kVectorBytes == 64 ? 24 : 12;
+
+template <class T>
+inline constexpr Index kLanes = kVectorBytes / sizeof(T);
+template <class T>
+using Vector = VectorOf<T, kLanes<T>>;
+
+using Floats = Vector<float>;
+using Doubles = Vector<double>;
+using Words = Vector<std::uint32_t>;
+/// As many 16-bit values as Floats has lanes.
+using Shorts = VectorOf<std::uint16_t, kLanes<float>>;
+
+template <class T>
+WEFTLT_INLINE Vector<T> broadcast(T value) {
+  return value - Vector<T>{};  // unlike adding zero, this keeps -0 and so costs nothing
+}
+
+constexpr std::size_t withinPiece(std::size_t word) { return word % 4; }
+
+/// The 16 bytes at `piece`, repeated.
+WEFTLT_INLINE Words broadcastPiece(const std::byte* piece) {
+#if defined(WEFTLT_X86) && WEFTLT_VECTOR_BYTES == 64
+  return bitCast<Words>(_mm512_maskz_broadcast_i32x4(0xFFFF, load<__m128i>(piece)));
+#elif defined(WEFTLT_X86)
+  return bitCast<Words>(_mm256_broadcastsi128_si256(load<__m128i>(piece)));
+#else
+  const auto words = load<VectorOf<std::uint32_t, 4>>(piece);
+  return shuffle<kLanes<float>, withinPiece>(words, words);
+#endif
+}
+
+#ifdef WEFTLT_X86
+
+WEFTLT_INLINE Floats multiplyAdd(Floats a, Floats b, Floats c) {
+  return WEFTLT_X86(fmadd_ps)(a, b, c);
+}
+WEFTLT_INLINE Doubles multiplyAdd(Doubles a, Doubles b, Doubles c) {
+  return WEFTLT_X86(fmadd_pd)(a, b, c);
+}
+
+using IntegerShorts = VectorOf<long long, kVectorBytes / 16>;
+
+WEFTLT_INLINE Words extend(Shorts shorts) {
+  return bitCast<Words>(WEFTLT_X86(cvtepu16_epi32)(bitCast<IntegerShorts>(shorts)));
+}
+WEFTLT_INLINE Floats widenHalves(Shorts halves) {
+  return WEFTLT_X86(cvtph_ps)(bitCast<IntegerShorts>(halves));
+}
+WEFTLT_INLINE Shorts narrowToHalves(Floats values) {
+  return bitCast<Shorts>(WEFTLT_X86(cvtps_ph)(values, _MM_FROUND_TO_NEAREST_INT));
+}
+
+#else
+
+template <class V>
+WEFTLT_INLINE V multiplyAdd(V a, V b, V c) {
+  return a * b + c;
+}
+
+WEFTLT_INLINE Words extend(Shorts shorts) { return __builtin_convertvector(shorts, Words); }
+inline Floats widenHalves(Shorts halves) { return widenHalf<Floats>(extend(halves)); }
+inline Shorts narrowToHalves(Floats values) {
+  return __builtin_convertvector(narrowToHalf<Words>(values), Shorts);
+}
+
+#endif
+
+/// Adds to each lane the two products of its pairs of bf16. Subnormals count as zero.
+#if defined(__AVX512BF16__) && WEFTLT_VECTOR_BYTES == 64
+WEFTLT_INLINE Floats dotPairs(Words a, Words b, Floats sums) {
+  return _mm512_dpbf16_ps(sums, bitCast<__m512bh>(a), bitCast<__m512bh>(b));
+}
+#else
+[[gnu::noinline]] inline Floats dotPairs(Words a, Words b, Floats sums) {
+  const auto flushed = [](auto value) {
+    const auto bits = bitCast<Words>(value);
+    return bitCast<Floats>((bits & 0x7F800000U) == 0 ? bits & 0x80000000U : bits);
+  };
+  sums = flushed(flushed(a & 0xFFFF0000U) * flushed(b & 0xFFFF0000U) + flushed(sums));
+  return flushed(flushed(a << 16) * flushed(b << 16) + sums);
+}
+#endif
+
+}  // namespace weftlt::cpu::WEFTLT_ISA
+
+#undef WEFTLT_X86

@@ -1,0 +1,27 @@
+// What this CPU and this process offer.
+#pragma once
+
+#include "core/context.h"
+#include "numeric/integer.h"
+
+namespace weftlt::cpu {
+
+inline constexpr Index kCacheLineBytes = 64;
+
+/// One core's data caches, in bytes.
+struct Caches {
+  Index l1;
+  Index l2;
+};
+
+const Caches& caches();
+
+/// The best instruction set that both the CPU and WEFTLT_MAX_ISA allow.
+Isa usableIsa();
+
+const char* isaName(Isa isa);
+
+/// The cores in the affinity mask, or fewer if the control group's CPU quota is smaller.
+int usableCores();
+
+}  // namespace weftlt::cpu

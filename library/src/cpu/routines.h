@@ -1,0 +1,73 @@
+// The boundary between the driver, which is built once, and the code built per instruction set.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "core/context.h"
+#include "core/problem.h"
+
+namespace weftlt::cpu {
+
+/// The two shapes of kernel. docs/design.md compares them.
+enum class Form : std::uint8_t { decode, prefill };
+
+/// Tokens in the order that the kernels read them: [block of K][group][chunk][token][k].
+///
+/// A group is the tokens of one register tile. K is counted in the weight's chunks.
+struct PackedTokens {
+  std::byte* data = nullptr;
+  Range tokens;
+  Index groups = 0;
+  Index chunks = 0;
+  Index blockChunks = 0;
+  Index tokenBytes = 0;  // of one token in one chunk
+
+  /// K = 0 still has one block, for the sake of the epilogue.
+  WEFTLT_INLINE Index blocks() const { return greater(ceilDiv(chunks, blockChunks), 1); }
+  WEFTLT_INLINE Range block(Index index) const { return piece(index, blockChunks, chunks); }
+  /// Counted from the first of `tokens`.
+  WEFTLT_INLINE Range group(Index index) const { return share(index, groups, tokens.size()); }
+
+  WEFTLT_INLINE std::byte* at(Range block, Range group) const {
+    return data + (block.begin * tokens.size() + group.begin * block.size()) * tokenBytes;
+  }
+};
+
+/// Some rows of the weight times some tokens, over all of K.
+struct Block {
+  const Problem* problem = nullptr;  // of one batch
+  Range rows;
+  Index nextRow = 0;  // where this worker will probably go on, to prefetch
+  PackedTokens tokens;
+
+  /// The sums, [token][row], from rows.begin on. The stride counts elements.
+  std::byte* sums = nullptr;
+  Index sumStride = 0;
+  /// Whether to apply the epilogue and store to D. If not, the result is `sums`.
+  bool finish = true;
+  /// With a stacked gate, the sums of the rows H before these, with the same stride.
+  const std::byte* firstHalf = nullptr;
+
+  std::byte* formScratch = nullptr;   // decode: partial sums; prefill: the transposed strip
+  std::byte* swizzleScratch = nullptr;  // one strip of a plain weight, swizzled
+};
+
+/// One form of kernel for one type of weight.
+struct Routine {
+  Index stripRows;    // rows that it takes at a time
+  Index groupTokens;  // the most tokens in a register tile
+  DataType tokenType;
+  void (*multiply)(const Block&);
+};
+
+struct IsaUnit {
+  Routine (*routine)(Form form, DataType weightType);
+  /// Converts `count` contiguous elements between two arithmetic types.
+  void (*convert)(const std::byte* source, DataType sourceType, std::byte* target,
+                  DataType targetType, Index count);
+};
+
+const IsaUnit& isaUnit(Isa isa);
+
+}  // namespace weftlt::cpu

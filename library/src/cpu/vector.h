@@ -1,0 +1,75 @@
+// SIMD vectors of any width, as GCC and Clang provide them, and the shuffles that we need.
+#pragma once
+
+#include <cstddef>
+#include <utility>
+
+#include "numeric/integer.h"
+
+// Loops over arrays of vectors must be unrolled for the arrays to become registers.
+#define WEFTLT_UNROLL _Pragma("GCC unroll 32")
+
+namespace weftlt::cpu {
+
+template <class T, std::size_t kCount>
+struct VectorType {
+  using Type [[gnu::vector_size(sizeof(T) * kCount)]] = T;
+};
+
+template <class T, std::size_t kCount>
+using VectorOf = typename VectorType<T, kCount>::Type;
+
+template <class V>
+inline constexpr std::size_t kLanesOf = sizeof(V) / sizeof(V{}[0]);
+
+template <class V>
+WEFTLT_INLINE V load(const void* source) {
+  V value;
+  __builtin_memcpy(&value, source, sizeof value);
+  return value;
+}
+
+template <class V>
+WEFTLT_INLINE void store(void* target, V value) {
+  __builtin_memcpy(target, &value, sizeof value);
+}
+
+template <auto kPick, class V, std::size_t... kLane>
+WEFTLT_INLINE auto shuffleLanes(V a, V b, std::index_sequence<kLane...> /*lanes*/) {
+  return __builtin_shufflevector(a, b, kPick(kLane)...);
+}
+
+/// A vector of kCount lanes, whose lane i is lane kPick(i) of a followed by b.
+template <std::size_t kCount, auto kPick, class V>
+WEFTLT_INLINE auto shuffle(V a, V b) {
+  return shuffleLanes<kPick>(a, b, std::make_index_sequence<kCount>{});
+}
+
+template <std::size_t kFirst>
+constexpr std::size_t everyOther(std::size_t lane) {
+  return 2 * lane + kFirst;
+}
+
+template <class V>
+WEFTLT_INLINE V evenLanes(V a, V b) {
+  return shuffle<kLanesOf<V>, everyOther<0>>(a, b);
+}
+
+template <class V>
+WEFTLT_INLINE V oddLanes(V a, V b) {
+  return shuffle<kLanesOf<V>, everyOther<1>>(a, b);
+}
+
+template <std::size_t kLanes, std::size_t kPerPiece, std::size_t kHalf>
+constexpr std::size_t zipped(std::size_t lane) {
+  const std::size_t inPiece = lane % kPerPiece;
+  return lane - inPiece + kHalf * kPerPiece / 2 + inPiece / 2 + lane % 2 * kLanes;
+}
+
+/// Alternates a's and b's lanes from the low (0) or the high (1) half of every 16 bytes.
+template <std::size_t kHalf, class V>
+WEFTLT_INLINE V zip(V a, V b) {
+  return shuffle<kLanesOf<V>, zipped<kLanesOf<V>, 16 / sizeof(a[0]), kHalf>>(a, b);
+}
+
+}  // namespace weftlt::cpu

@@ -1,0 +1,77 @@
+// A view of a batch of matrices: the one form in which the back ends see every operand.
+#pragma once
+
+#include <cstddef>
+
+#include "layout/swizzle.h"
+#include "numeric/element.h"
+
+namespace weftlt {
+
+/// `outer` lines of `inner` elements. A column-major layout has one line per column, so the weight
+/// is M lines of K, the tokens are N lines of K, and the output is N lines of M.
+struct Matrix {
+  std::byte* data = nullptr;
+  DataType type = WEFTLT_R_32F;
+  bool swizzled = false;
+  Index outer = 0;
+  Index inner = 0;
+  /// Strides count elements. When swizzled, `outerStride` is the padded depth.
+  Index outerStride = 0;
+  Index innerStride = 1;
+  Index batchStride = 0;
+
+  /// Lines that follow one another with no gaps.
+  WEFTLT_INLINE static Matrix dense(void* data, DataType type, Index outer, Index inner) {
+    return {static_cast<std::byte*>(data), type, false, outer, inner, inner};
+  }
+
+  WEFTLT_INLINE static Matrix packed(void* data, DataType type, Index outer, Index inner) {
+    Matrix matrix{static_cast<std::byte*>(data), type, true, outer, inner};
+    matrix.outerStride = paddedDepth(inner, matrix.pieceLength());
+    return matrix;
+  }
+
+  WEFTLT_INLINE Index pieceLength() const { return kPieceBytes / elementBytes(type); }
+  WEFTLT_INLINE bool empty() const { return outer == 0 || inner == 0; }
+  WEFTLT_INLINE bool hasContiguousLines() const { return !swizzled && innerStride == 1; }
+
+  /// The matrix as memory holds it: with its padding, if swizzled.
+  WEFTLT_INLINE Matrix withPadding() const {
+    Matrix matrix = *this;
+    if (swizzled) matrix.outer = roundUp(outer, kPanelRows);
+    if (swizzled) matrix.inner = outerStride;
+    return matrix;
+  }
+
+  WEFTLT_INLINE Index offset(Index line, Index element) const {
+    return swizzled ? swizzledOffset(line, element, outerStride, pieceLength())
+                    : line * outerStride + element * innerStride;
+  }
+
+  WEFTLT_INLINE std::byte* at(Index line, Index element) const {
+    return data + offset(line, element) * elementBytes(type);
+  }
+
+  WEFTLT_INLINE Matrix batch(Index index) const {
+    Matrix matrix = *this;
+    if (data != nullptr) matrix.data += index * batchStride * elementBytes(type);
+    return matrix;
+  }
+
+  /// A part of the matrix. If swizzled, it must begin at a panel and at a piece.
+  WEFTLT_INLINE Matrix window(Range lines, Range elements) const {
+    Matrix matrix = *this;
+    matrix.outer = greater(lines.size(), 0);
+    matrix.inner = greater(elements.size(), 0);
+    if (!matrix.empty()) matrix.data = at(lines.begin, elements.begin);
+    return matrix;
+  }
+
+  /// Not for a swizzled matrix.
+  WEFTLT_INLINE Matrix transposed() const {
+    return {data, type, false, inner, outer, innerStride, outerStride, batchStride};
+  }
+};
+
+}  // namespace weftlt

@@ -1,0 +1,28 @@
+// The swizzled order. docs/layout.md draws it.
+//
+// A *piece* is 16 bytes of one row. A *chunk* is the same piece of 16 successive rows. A *panel* is
+// all the chunks of those 16 rows, in order of k. A matrix is its panels, one after another.
+#pragma once
+
+#include "numeric/integer.h"
+
+namespace weftlt {
+
+inline constexpr Index kPieceBytes = 16;
+inline constexpr Index kPanelRows = 16;
+inline constexpr Index kChunkBytes = kPanelRows * kPieceBytes;
+/// A panel is padded to a multiple of this many chunks.
+inline constexpr Index kChunksPerTile = 4;
+
+/// K with its padding, where a piece holds `pieceLength` elements.
+WEFTLT_INLINE constexpr Index paddedDepth(Index depth, Index pieceLength) {
+  return roundUp(depth, kChunksPerTile * pieceLength);
+}
+
+/// The offset of (row, k), in elements. `depth` is the padded one.
+WEFTLT_INLINE constexpr Index swizzledOffset(Index row, Index k, Index depth, Index pieceLength) {
+  return row / kPanelRows * kPanelRows * depth + k / pieceLength * kPanelRows * pieceLength +
+         row % kPanelRows * pieceLength + k % pieceLength;
+}
+
+}  // namespace weftlt

@@ -1,0 +1,44 @@
+#include "plan/devices.h"
+
+#include "core/environment.h"
+#include "core/error.h"
+#include "core/log.h"
+#include "cpu/copy.h"
+#include "cpu/machine.h"
+
+namespace weftlt::plan {
+namespace {
+
+void openCpu(Context& context, int index) {
+  require(index == 0, "index is ", index, "; the CPU's is 0");
+  context.isa = cpu::usableIsa();
+  setThreadCount(context, environmentNumber("WEFTLT_NUM_THREADS", kMaxThreads).value_or(0));
+  logging::write(logging::Level::info, "weftLtCreate", "cpu, ", cpu::isaName(context.isa), ", ",
+             context.threads.load(), " threads");
+}
+
+}  // namespace
+
+void openDevice(Context& context, weftLtDeviceKind_t kind, int index) {
+  context.device = kind;
+  context.deviceIndex = index;
+  switch (kind) {
+    case WEFTLT_DEVICE_CPU: return openCpu(context, index);
+    case WEFTLT_DEVICE_CUDA:
+      fail(WEFTLT_STATUS_NOT_SUPPORTED, "this build of the library has no CUDA back end");
+  }
+  fail(WEFTLT_STATUS_INVALID_VALUE, "kind is ", kind,
+       "; it must be WEFTLT_DEVICE_CPU or WEFTLT_DEVICE_CUDA");
+}
+
+void openDefaultDevice(Context& context) { openDevice(context, WEFTLT_DEVICE_CPU, 0); }
+
+void setThreadCount(Context& context, int threads) {
+  context.threads = threads > 0 ? threads : cpu::usableCores();
+}
+
+void copy(const Context& context, const Copy& copy, weftLtStream_t /*stream*/) {
+  cpu::copy(context, copy);
+}
+
+}  // namespace weftlt::plan

@@ -1,0 +1,19 @@
+// What each kind of device does besides matmul.
+#pragma once
+
+#include "core/context.h"
+#include "core/problem.h"
+
+namespace weftlt::plan {
+
+/// Fills `context` for one device, or throws why it cannot be used.
+void openDevice(Context& context, weftLtDeviceKind_t kind, int index);
+
+void openDefaultDevice(Context& context);
+
+/// 0 means the cores that this process may use.
+void setThreadCount(Context& context, int threads);
+
+void copy(const Context& context, const Copy& copy, weftLtStream_t stream);
+
+}  // namespace weftlt::plan
