@@ -26,7 +26,8 @@ add_library(weftlt_client STATIC
   common/gemm_spec.cpp
   common/safetensors.cpp)
 target_link_libraries(weftlt_client
-  PUBLIC weftlt_reference fmt::fmt-header-only nlohmann_json::nlohmann_json Threads::Threads)
+  PUBLIC weftlt_reference Boost::program_options fmt::fmt-header-only nlohmann_json::nlohmann_json
+         Threads::Threads)
 
 if(WEFTLT_BUILD_CLIENTS)
   add_subdirectory(bench)

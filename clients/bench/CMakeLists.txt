@@ -11,7 +11,7 @@ add_executable(weftlt-bench
   report.cpp
   roof.cpp
   timing.cpp)
-target_link_libraries(weftlt-bench PRIVATE weftlt_client weftlt::weftlt Boost::program_options)
+target_link_libraries(weftlt-bench PRIVATE weftlt_client weftlt::weftlt)
 set_target_properties(weftlt-bench PROPERTIES
   INSTALL_RPATH "$ORIGIN/../${CMAKE_INSTALL_LIBDIR}" INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS weftlt-bench)

@@ -18,7 +18,9 @@ constexpr unsigned kHelpWidth = 100;
 
 auto* number() { return po::value<std::int64_t>()->value_name("N"); }
 auto* number(std::int64_t fallback) { return number()->default_value(fallback); }
-auto* real(double fallback) { return po::value<double>()->value_name("X")->default_value(fallback); }
+auto* real(double fallback) {
+  return po::value<double>()->value_name("X")->default_value(fallback);
+}
 auto* word() { return po::value<std::string>()->value_name("NAME"); }
 auto* word(const char* fallback) { return word()->default_value(fallback); }
 auto* list() { return po::value<std::string>()->value_name("A,B,..."); }

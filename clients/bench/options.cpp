@@ -21,7 +21,8 @@ using client::Storage;
 constexpr std::int64_t kMostInt = std::numeric_limits<std::int32_t>::max();
 constexpr std::int64_t kMostSize = std::int64_t{1} << 48;
 
-constexpr const char* kUsage = R"(weftlt-bench times and verifies weftLt. It takes hipblaslt-bench's flags and prints its columns.
+constexpr const char* kUsage =
+    R"(weftlt-bench times and verifies weftLt. It takes hipblaslt-bench's flags and prints its columns.
 
   One matmul:  weftlt-bench --transA T --swizzleA -r bf16_r -m 4096 -n 4 -k 4096 -v
   A model:     weftlt-bench --model llama-3-8b --peer onednn -v
@@ -163,7 +164,8 @@ void readModels(const Flags& flags, Options& options) {
   }
   for (const char* name : {"sizem", "sizek", "lda", "ldb", "ldc", "ldd", "batch_count"}) {
     if (flags.given(name)) {
-      throw std::invalid_argument(fmt::format("--{} does not go with --model, which sets it", name));
+      throw std::invalid_argument(
+          fmt::format("--{} does not go with --model, which sets it", name));
     }
   }
   options.models = flags.list("model", "");

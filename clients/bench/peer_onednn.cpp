@@ -100,8 +100,8 @@ class Layer {
   /// Guards against timing something other than the layer.
   bool isRight() {
     run();
-    return reference::judge(gemm_.spec(), {gemm_.a, gemm_.b, {}, gemm_.bias, output_}, 1).normError <
-           0.02;
+    return reference::judge(gemm_.spec(), {gemm_.a, gemm_.b, {}, gemm_.bias, output_}, 1)
+               .normError < 0.02;
   }
 
  private:
@@ -111,7 +111,9 @@ class Layer {
     std::unordered_map<int, memory> arguments;
   };
 
-  memory wrap(const Matrix& matrix) const { return {transposeOf(matrix.shape), engine_, matrix.data}; }
+  memory wrap(const Matrix& matrix) const {
+    return {transposeOf(matrix.shape), engine_, matrix.data};
+  }
 
   /// Adds the matmul of the weight's rows from `firstRow` on.
   void add(std::int64_t firstRow, const Matrix& output, const dnnl::post_ops& operations) {
@@ -176,7 +178,8 @@ void requireLinearLayer(const Gemm& gemm) {
 }
 
 /// Empty if oneDNN has no real kernel for the variant, or if that gives wrong results.
-std::optional<Contender> contenderFor(const Gemm& gemm, Variant variant, std::size_t rotatingBytes) {
+std::optional<Contender> contenderFor(const Gemm& gemm, Variant variant,
+                                      std::size_t rotatingBytes) {
   try {
     const auto layer = std::make_shared<Layer>(gemm, variant, rotatingBytes);
     if (!layer->isRight()) return std::nullopt;
@@ -195,7 +198,8 @@ Contender onednnPeer(const Gemm& gemm, std::size_t rotatingBytes) {
 
   // With unpacked weights on our side, the peer may not reorder its own either.
   std::vector<Contender> candidates;
-  for (const Variant variant : {Variant{true, false}, {false, false}, {true, true}, {false, true}}) {
+  for (const Variant variant :
+       {Variant{true, false}, {false, false}, {true, true}, {false, true}}) {
     if (variant.reordered && !gemm.spec().a.swizzle) continue;
     if (variant.floatTokens && reference::sizeOf(gemm.b.shape.type) != 2) continue;
     if (auto contender = contenderFor(gemm, variant, rotatingBytes)) {

@@ -1,12 +1,17 @@
 #include "bench/roof.h"
 
+#include <sched.h>
+
 #include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <cstring>
+#include <map>
 #include <thread>
 #include <vector>
+
+#include "bench/timing.h"
 
 #ifdef __x86_64__
 #include <immintrin.h>
@@ -24,6 +29,18 @@ constexpr std::size_t kProbeBytes = 768 << 20;
 constexpr std::int64_t kProbeSteps = 2'000'000;
 constexpr int kChains = 12;  // independent sums, enough to hide the latency of two pipes
 
+/// A probe is over before the scheduler would move two new threads apart. The threads are spread
+/// over the first cores of the mask, which Linux numbers before their hyper-threads.
+void pinToCore(int index) {
+  cpu_set_t mask;
+  if (sched_getaffinity(0, sizeof mask, &mask) != 0) return;
+  int toSkip = index % CPU_COUNT(&mask);
+  for (int core = 0; core < CPU_SETSIZE; ++core) {
+    if (CPU_ISSET(core, &mask) && toSkip-- != 0) CPU_CLR(core, &mask);
+  }
+  sched_setaffinity(0, sizeof mask, &mask);
+}
+
 /// Starts `work(thread)` on all threads at once, and returns the harmonic mean of their seconds:
 /// the time that they would take if the faster ones helped the slower.
 template <class Work>
@@ -31,15 +48,16 @@ double timeOnThreads(int threads, const Work& work) {
   std::atomic<int> waiting = threads;
   std::atomic<double> rate = 0;
   const auto run = [&](int thread) {
+    pinToCore(thread);
     for (--waiting; waiting > 0;) std::this_thread::yield();
     const auto start = Clock::now();
     work(thread);
     rate += 1 / std::chrono::duration<double>(Clock::now() - start).count();
   };
   {
-    std::vector<std::jthread> helpers;
-    for (int thread = 1; thread < threads; ++thread) helpers.emplace_back(run, thread);
-    run(0);
+    std::vector<std::jthread> runners;
+    runners.reserve(threads);
+    for (int thread = 0; thread < threads; ++thread) runners.emplace_back(run, thread);
   }
   return threads / rate;
 }
@@ -59,21 +77,25 @@ WEFTLT_WIDEST std::uint64_t readStreams(const std::byte* data, std::size_t size,
 
 // A macro, since a template cannot pass its target's instructions on to an intrinsic. The probe
 // returns its flops.
-#define WEFTLT_PROBE(Vector, flopsPerLane, update)                      \
-  Vector sums[kChains] = {};                                            \
-  Vector x = Vector{} + 0.5F;                                           \
-  for (std::int64_t step = 0; step < kProbeSteps; ++step) {             \
-    _Pragma("GCC unroll 12") for (Vector & sum : sums) {                \
-      asm volatile("" : WEFTLT_REGISTER(x), WEFTLT_REGISTER(sum));      \
-      sum = update;                                                     \
-    }                                                                   \
-  }                                                                     \
+#define WEFTLT_PROBE(Vector, flopsPerLane, update)                 \
+  Vector sums[kChains] = {};                                       \
+  Vector x = Vector{} + 0.5F;                                      \
+  for (std::int64_t step = 0; step < kProbeSteps; ++step) {        \
+    _Pragma("GCC unroll 12") for (Vector & sum : sums) {           \
+      asm volatile("" : WEFTLT_REGISTER(x), WEFTLT_REGISTER(sum)); \
+      sum = update;                                                \
+    }                                                              \
+  }                                                                \
   return double{kProbeSteps} * kChains * (flopsPerLane) * sizeof(Vector) / 4
 
 #ifdef __x86_64__
 #define WEFTLT_REGISTER "+v"
-[[gnu::target("avx2,fma")]] double probeAvx2() { WEFTLT_PROBE(__m256, 2, _mm256_fmadd_ps(x, x, sum)); }
-[[gnu::target("avx512f")]] double probeAvx512() { WEFTLT_PROBE(__m512, 2, _mm512_fmadd_ps(x, x, sum)); }
+[[gnu::target("avx2,fma")]] double probeAvx2() {
+  WEFTLT_PROBE(__m256, 2, _mm256_fmadd_ps(x, x, sum));
+}
+[[gnu::target("avx512f")]] double probeAvx512() {
+  WEFTLT_PROBE(__m512, 2, _mm512_fmadd_ps(x, x, sum));
+}
 [[gnu::target("avx512f,avx512bf16")]] double probeAvx512Bf16() {
   WEFTLT_PROBE(__m512, 4,
                _mm512_dpbf16_ps(sum, reinterpret_cast<__m512bh>(x), reinterpret_cast<__m512bh>(x)));
@@ -100,19 +122,25 @@ auto probeFor([[maybe_unused]] std::string_view kernel) {
 
 CpuRoof::CpuRoof(int threads) : threads_(threads), memory_(client::Buffer::onHost(kProbeBytes)) {
   std::ranges::fill(memory_, std::byte{1});
+  std::map<std::size_t, std::vector<double>> trials;
+  for (int round = 0; round < 5; ++round) {
+    for (const std::size_t streams : {1, 2, 4, 8})
+      trials[streams].push_back(readBandwidth(streams));
+  }
+  bestStreams_ = std::ranges::max_element(trials, {}, [](const auto& trial) {
+                   return median(trial.second);
+                 })->first;
 }
 
-double CpuRoof::readBandwidth() const {
+double CpuRoof::readBandwidth() const { return readBandwidth(bestStreams_); }
+
+double CpuRoof::readBandwidth(std::size_t streams) const {
   const std::size_t share = kProbeBytes / threads_ / 4096 * 4096;
-  double best = 0;
-  for (const std::size_t streams : {1, 4, 8}) {
-    std::atomic<std::uint64_t> sink = 0;
-    const double seconds = timeOnThreads(threads_, [&](int thread) {
-      sink ^= readStreams(memory_.data() + thread * share, share, streams);
-    });
-    best = std::max(best, static_cast<double>(share * threads_) / seconds);
-  }
-  return best;
+  std::atomic<std::uint64_t> sink = 0;
+  const double seconds = timeOnThreads(threads_, [&](int thread) {
+    sink ^= readStreams(memory_.data() + thread * share, share, streams);
+  });
+  return static_cast<double>(share * threads_) / seconds;
 }
 
 double CpuRoof::peakFlops(std::string_view kernel) const {

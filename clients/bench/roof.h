@@ -12,14 +12,17 @@ class CpuRoof {
  public:
   explicit CpuRoof(int threads);
 
-  /// Bytes per second from DRAM, with the number of streams that does best.
+  /// Bytes per second from DRAM, with the number of streams that did best in a trial.
   double readBandwidth() const;
 
   /// Flops per second of the multiply-add instruction that the named kernel uses, in f32.
   double peakFlops(std::string_view kernel) const;
 
  private:
+  double readBandwidth(std::size_t streams) const;
+
   int threads_;
+  std::size_t bestStreams_ = 1;
   client::Buffer memory_;
 };
 

@@ -17,7 +17,8 @@ Rotation::Rotation(const client::Device& device, const client::Buffer& original,
     : memory_(original), stride_((original.size() + 255) / 256 * 256), copies_(copies) {
   if (copies == 1) return;
   memory_ = device.allocate(stride_ * copies);
-  for (std::size_t i = 0; i < copies; ++i) std::ranges::copy(original, memory_.data() + i * stride_);
+  for (std::size_t i = 0; i < copies; ++i)
+    std::ranges::copy(original, memory_.data() + i * stride_);
 }
 
 std::size_t Rotation::copiesFor(std::size_t rotatingBytes, std::size_t setBytes) {

@@ -34,7 +34,8 @@ class Rotation {
 };
 
 /// Mean seconds per call.
-double timeCalls(const client::Device& device, const Contender& contender, int coldCalls, int calls);
+double timeCalls(const client::Device& device, const Contender& contender, int coldCalls,
+                 int calls);
 
 /// How many calls take long enough to time well.
 int callsToTime(const client::Device& device, const Contender& contender);

@@ -33,7 +33,8 @@ void fillWith(const reference::View& matrix, Fill kind, std::uint64_t seed) {
   std::uint64_t state = random();
   matrix.forEach([&](std::int64_t row, std::int64_t col, std::int64_t batch) {
     state = state * 6364136223846793005U + 1442695040888963407U;
-    std::memcpy(matrix.at(row, col, batch), &pool[((state >> 32) * pool.size()) >> 32], sizeof(Bits));
+    std::memcpy(matrix.at(row, col, batch), &pool[((state >> 32) * pool.size()) >> 32],
+                sizeof(Bits));
   });
 }
 

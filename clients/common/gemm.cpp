@@ -77,10 +77,11 @@ std::vector<weftLtMatmulHeuristicResult_t> Gemm::algos(std::size_t workspaceByte
 
 weftLtMatmulHeuristicResult_t Gemm::algoById(int id) const {
   weftLtMatmulAlgo_t algo;
-  check(weftLtMatmulAlgoInit(device_, spec_.computeType, spec_.scaleType, spec_.a.type, spec_.b.type,
-                             spec_.c.type, spec_.d.type, id, &algo));
+  check(weftLtMatmulAlgoInit(device_, spec_.computeType, spec_.scaleType, spec_.a.type,
+                             spec_.b.type, spec_.c.type, spec_.d.type, id, &algo));
   weftLtMatmulHeuristicResult_t result;
-  check(weftLtMatmulAlgoCheck(device_, desc_, layoutA_, layoutB_, layoutC_, layoutD_, &algo, &result));
+  check(weftLtMatmulAlgoCheck(device_, desc_, layoutA_, layoutB_, layoutC_, layoutD_, &algo,
+                              &result));
   return result;
 }
 

@@ -65,11 +65,13 @@ Buffer mapFile(const std::filesystem::path& path) {
   require(size >= sizeof(std::uint64_t), "it has {} bytes, too few for a safetensors file", size);
 
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) throw std::system_error(errno, std::generic_category(), "it cannot be opened");
+  if (descriptor < 0)
+    throw std::system_error(errno, std::generic_category(), "it cannot be opened");
   void* data = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
   const int error = errno;
   close(descriptor);
-  if (data == MAP_FAILED) throw std::system_error(error, std::generic_category(), "it cannot be read");
+  if (data == MAP_FAILED)
+    throw std::system_error(error, std::generic_category(), "it cannot be read");
   return {{static_cast<std::byte*>(data), [size](std::byte* start) { munmap(start, size); }}, size};
 }
 

@@ -44,7 +44,8 @@ struct Format {
     // The significand's leading one, or a carry out of it, adds to the exponent field.
     const auto significand = static_cast<std::uint64_t>(
         std::nearbyint(std::ldexp(std::fabs(value), fractionBits - exponent)));
-    return sign | ((static_cast<std::uint64_t>(exponent + bias() - 1) << fractionBits) + significand);
+    return sign |
+           ((static_cast<std::uint64_t>(exponent + bias() - 1) << fractionBits) + significand);
   }
 };
 
@@ -69,7 +70,8 @@ template <weftLtDataType_t kType>
 double decodeByTable(const void* element) {
   static const std::vector<double> kValues = [] {
     std::vector<double> values(1 << 16);
-    for (size_t bits = 0; bits < values.size(); ++bits) values[bits] = formatOf(kType).valueOf(bits);
+    for (size_t bits = 0; bits < values.size(); ++bits)
+      values[bits] = formatOf(kType).valueOf(bits);
     return values;
   }();
   return kValues[read<std::uint16_t>(element)];

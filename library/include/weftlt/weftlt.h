@@ -166,11 +166,13 @@ weftLtStatus_t weftLtMatmul(weftLtHandle_t handle, weftLtMatmulDesc_t desc, cons
 
 /** Lists up to requestedAlgoCount algos that can run a problem, the fastest expected first. It
  * times nothing and allocates nothing. Cdesc and preference may be NULL. */
-weftLtStatus_t weftLtMatmulAlgoGetHeuristic(
-    weftLtHandle_t handle, weftLtMatmulDesc_t desc, weftLtMatrixLayout_t Adesc,
-    weftLtMatrixLayout_t Bdesc, weftLtMatrixLayout_t Cdesc, weftLtMatrixLayout_t Ddesc,
-    weftLtMatmulPreference_t preference, int requestedAlgoCount,
-    weftLtMatmulHeuristicResult_t heuristicResultsArray[], int* returnAlgoCount);
+weftLtStatus_t weftLtMatmulAlgoGetHeuristic(weftLtHandle_t handle, weftLtMatmulDesc_t desc,
+                                            weftLtMatrixLayout_t Adesc, weftLtMatrixLayout_t Bdesc,
+                                            weftLtMatrixLayout_t Cdesc, weftLtMatrixLayout_t Ddesc,
+                                            weftLtMatmulPreference_t preference,
+                                            int requestedAlgoCount,
+                                            weftLtMatmulHeuristicResult_t heuristicResultsArray[],
+                                            int* returnAlgoCount);
 
 /** Lists the ids of up to requestedAlgoCount kernels that the handle can run on these types. */
 weftLtStatus_t weftLtMatmulAlgoGetIds(weftLtHandle_t handle, weftLtComputeType_t computeType,

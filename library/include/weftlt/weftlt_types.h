@@ -14,7 +14,8 @@
 #define WEFTLT_VER_PATCH 0
 #define WEFTLT_VERSION (WEFTLT_VER_MAJOR * 10000 + WEFTLT_VER_MINOR * 100 + WEFTLT_VER_PATCH)
 
-/* In C++ a fixed underlying type lets any int be passed, and refused, without undefined behaviour. */
+/* In C++ a fixed underlying type lets any int be passed, and refused, without undefined behaviour.
+ */
 #ifdef __cplusplus
 #define WEFTLT_ENUM enum : int
 #else
@@ -22,49 +23,48 @@
 #endif
 
 /** The result of a call. After a failure, weftLtGetLastErrorMessage() gives the cause. */
-typedef WEFTLT_ENUM {
-  WEFTLT_STATUS_SUCCESS = 0,
-  WEFTLT_STATUS_NOT_INITIALIZED = 1,   /**< No valid handle, or no such device. */
-  WEFTLT_STATUS_ALLOC_FAILED = 3,      /**< Out of memory. */
-  WEFTLT_STATUS_INVALID_VALUE = 7,     /**< An argument is wrong, or two disagree. */
-  WEFTLT_STATUS_ARCH_MISMATCH = 8,     /**< The device is too old for the library. */
-  WEFTLT_STATUS_MAPPING_ERROR = 11,    /**< Never returned; kept so that ported code compiles. */
-  WEFTLT_STATUS_EXECUTION_FAILED = 13, /**< The device refused to run a kernel. */
-  WEFTLT_STATUS_INTERNAL_ERROR = 14,   /**< A bug in the library. */
-  WEFTLT_STATUS_NOT_SUPPORTED = 15,    /**< The call is well formed, but no kernel serves it. */
-  WEFTLT_STATUS_LICENSE_ERROR = 16     /**< Never returned; kept so that ported code compiles. */
+typedef WEFTLT_ENUM{
+    WEFTLT_STATUS_SUCCESS = 0,
+    WEFTLT_STATUS_NOT_INITIALIZED = 1,   /**< No valid handle, or no such device. */
+    WEFTLT_STATUS_ALLOC_FAILED = 3,      /**< Out of memory. */
+    WEFTLT_STATUS_INVALID_VALUE = 7,     /**< An argument is wrong, or two disagree. */
+    WEFTLT_STATUS_ARCH_MISMATCH = 8,     /**< The device is too old for the library. */
+    WEFTLT_STATUS_MAPPING_ERROR = 11,    /**< Never returned; kept so that ported code compiles. */
+    WEFTLT_STATUS_EXECUTION_FAILED = 13, /**< The device refused to run a kernel. */
+    WEFTLT_STATUS_INTERNAL_ERROR = 14,   /**< A bug in the library. */
+    WEFTLT_STATUS_NOT_SUPPORTED = 15,    /**< The call is well formed, but no kernel serves it. */
+    WEFTLT_STATUS_LICENSE_ERROR = 16     /**< Never returned; kept so that ported code compiles. */
 } weftLtStatus_t;
 
 /** Where a handle computes, and so where its matrices must live. */
-typedef WEFTLT_ENUM { WEFTLT_DEVICE_CPU = 0, WEFTLT_DEVICE_CUDA = 1 } weftLtDeviceKind_t;
+typedef WEFTLT_ENUM{WEFTLT_DEVICE_CPU = 0, WEFTLT_DEVICE_CUDA = 1} weftLtDeviceKind_t;
 
 /** Element types. weftLtMatmul takes the first four; the 8-bit ones can be padded and repacked. */
-typedef WEFTLT_ENUM {
-  WEFTLT_R_32F = 0,      /**< IEEE single precision. */
-  WEFTLT_R_64F = 1,      /**< IEEE double precision. */
-  WEFTLT_R_16F = 2,      /**< IEEE half precision. */
-  WEFTLT_R_16BF = 14,    /**< bfloat16. */
-  WEFTLT_R_8I = 3,       /**< int8_t. */
-  WEFTLT_R_8U = 8,       /**< uint8_t. */
-  WEFTLT_R_8F_E4M3 = 28, /**< FP8 with 4 exponent bits. */
-  WEFTLT_R_8F_E5M2 = 29  /**< FP8 with 5 exponent bits. */
+typedef WEFTLT_ENUM{
+    WEFTLT_R_32F = 0,      /**< IEEE single precision. */
+    WEFTLT_R_64F = 1,      /**< IEEE double precision. */
+    WEFTLT_R_16F = 2,      /**< IEEE half precision. */
+    WEFTLT_R_16BF = 14,    /**< bfloat16. */
+    WEFTLT_R_8I = 3,       /**< int8_t. */
+    WEFTLT_R_8U = 8,       /**< uint8_t. */
+    WEFTLT_R_8F_E4M3 = 28, /**< FP8 with 4 exponent bits. */
+    WEFTLT_R_8F_E5M2 = 29  /**< FP8 with 5 exponent bits. */
 } weftLtDataType_t;
 
 /** The least precision of the sums. All but the 64F types accumulate in f32. */
-typedef WEFTLT_ENUM {
-  WEFTLT_COMPUTE_16F = 64, /**< Scale type f16 or f32. */
-  WEFTLT_COMPUTE_16F_PEDANTIC = 65,
-  WEFTLT_COMPUTE_32F = 68, /**< Scale type f32. Matrices in any mix of f32, f16 and bf16. */
-  WEFTLT_COMPUTE_32F_PEDANTIC = 69, /**< Also rules out kernels that flush subnormals to zero. */
-  WEFTLT_COMPUTE_64F = 70,          /**< Scale type and all matrices f64. */
-  WEFTLT_COMPUTE_64F_PEDANTIC = 71,
-  WEFTLT_COMPUTE_32F_FAST_16F = 74, /**< The three FAST types compute as WEFTLT_COMPUTE_32F. */
-  WEFTLT_COMPUTE_32F_FAST_16BF = 75,
-  WEFTLT_COMPUTE_32F_FAST_TF32 = 77
-} weftLtComputeType_t;
+typedef WEFTLT_ENUM{
+    WEFTLT_COMPUTE_16F = 64, /**< Scale type f16 or f32. */
+    WEFTLT_COMPUTE_16F_PEDANTIC = 65,
+    WEFTLT_COMPUTE_32F = 68, /**< Scale type f32. Matrices in any mix of f32, f16 and bf16. */
+    WEFTLT_COMPUTE_32F_PEDANTIC = 69, /**< Also rules out kernels that flush subnormals to zero. */
+    WEFTLT_COMPUTE_64F = 70,          /**< Scale type and all matrices f64. */
+    WEFTLT_COMPUTE_64F_PEDANTIC = 71,
+    WEFTLT_COMPUTE_32F_FAST_16F = 74, /**< The three FAST types compute as WEFTLT_COMPUTE_32F. */
+    WEFTLT_COMPUTE_32F_FAST_16BF = 75,
+    WEFTLT_COMPUTE_32F_FAST_TF32 = 77} weftLtComputeType_t;
 
 /** op(X): X as stored, or its transpose. All types are real, so OP_C is OP_T. */
-typedef WEFTLT_ENUM { WEFTLT_OP_N = 0, WEFTLT_OP_T = 1, WEFTLT_OP_C = 2 } weftLtOperation_t;
+typedef WEFTLT_ENUM{WEFTLT_OP_N = 0, WEFTLT_OP_T = 1, WEFTLT_OP_C = 2} weftLtOperation_t;
 
 /** How a matrix lies in memory.
  *
@@ -76,31 +76,31 @@ typedef WEFTLT_ENUM { WEFTLT_OP_N = 0, WEFTLT_OP_T = 1, WEFTLT_OP_C = 2 } weftLt
  *
  * A swizzled A needs TRANSA = T, a swizzled B needs TRANSB = N. C and D cannot be swizzled.
  */
-typedef WEFTLT_ENUM {
-  WEFTLT_ORDER_COL = 0,          /**< Element (r, c) is at r + c * ld. */
-  WEFTLT_ORDER_ROW = 1,          /**< Element (r, c) is at r * ld + c. */
-  WEFTLT_ORDER_COL16_4R16 = 100, /**< Swizzled, for 8-bit elements. */
-  WEFTLT_ORDER_COL16_4R8 = 101,  /**< Swizzled, for 16-bit elements. */
-  WEFTLT_ORDER_COL16_4R4 = 102,  /**< Swizzled, for 32-bit elements. */
-  WEFTLT_ORDER_COL16_4R2 = 103   /**< Swizzled, for 64-bit elements. */
+typedef WEFTLT_ENUM{
+    WEFTLT_ORDER_COL = 0,          /**< Element (r, c) is at r + c * ld. */
+    WEFTLT_ORDER_ROW = 1,          /**< Element (r, c) is at r * ld + c. */
+    WEFTLT_ORDER_COL16_4R16 = 100, /**< Swizzled, for 8-bit elements. */
+    WEFTLT_ORDER_COL16_4R8 = 101,  /**< Swizzled, for 16-bit elements. */
+    WEFTLT_ORDER_COL16_4R4 = 102,  /**< Swizzled, for 32-bit elements. */
+    WEFTLT_ORDER_COL16_4R2 = 103   /**< Swizzled, for 64-bit elements. */
 } weftLtOrder_t;
 
 /** How the matrices of a batch are found. */
-typedef WEFTLT_ENUM { WEFTLT_BATCH_MODE_STRIDED = 0 } weftLtBatchMode_t;
+typedef WEFTLT_ENUM{WEFTLT_BATCH_MODE_STRIDED = 0} weftLtBatchMode_t;
 
 /** Attributes of a matrix layout, each with the type of its value. */
-typedef WEFTLT_ENUM {
-  WEFTLT_MATRIX_LAYOUT_TYPE = 0,  /**< uint32_t: a weftLtDataType_t. */
-  WEFTLT_MATRIX_LAYOUT_ORDER = 1, /**< int32_t: a weftLtOrder_t. Default COL. */
-  WEFTLT_MATRIX_LAYOUT_ROWS = 2,  /**< uint64_t: rows as stored, before any transpose. */
-  WEFTLT_MATRIX_LAYOUT_COLS = 3,  /**< uint64_t: columns as stored. */
-  WEFTLT_MATRIX_LAYOUT_LD = 4,    /**< int64_t: at least rows (COL) or cols (ROW), in elements. */
-  /** int32_t: matrices in the batch, the same in all layouts of a call. Default 1. */
-  WEFTLT_MATRIX_LAYOUT_BATCH_COUNT = 5,
-  /** int64_t: elements from one matrix to the next. The default, 0, shares one input matrix
-   * across the batch. A swizzled order needs 0, or Mp * Kp or more. */
-  WEFTLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET = 6,
-  WEFTLT_MATRIX_LAYOUT_BATCH_MODE = 8 /**< uint32_t: a weftLtBatchMode_t. Default STRIDED. */
+typedef WEFTLT_ENUM{
+    WEFTLT_MATRIX_LAYOUT_TYPE = 0,  /**< uint32_t: a weftLtDataType_t. */
+    WEFTLT_MATRIX_LAYOUT_ORDER = 1, /**< int32_t: a weftLtOrder_t. Default COL. */
+    WEFTLT_MATRIX_LAYOUT_ROWS = 2,  /**< uint64_t: rows as stored, before any transpose. */
+    WEFTLT_MATRIX_LAYOUT_COLS = 3,  /**< uint64_t: columns as stored. */
+    WEFTLT_MATRIX_LAYOUT_LD = 4,    /**< int64_t: at least rows (COL) or cols (ROW), in elements. */
+    /** int32_t: matrices in the batch, the same in all layouts of a call. Default 1. */
+    WEFTLT_MATRIX_LAYOUT_BATCH_COUNT = 5,
+    /** int64_t: elements from one matrix to the next. The default, 0, shares one input matrix
+     * across the batch. A swizzled order needs 0, or Mp * Kp or more. */
+    WEFTLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET = 6,
+    WEFTLT_MATRIX_LAYOUT_BATCH_MODE = 8 /**< uint32_t: a weftLtBatchMode_t. Default STRIDED. */
 } weftLtMatrixLayoutAttribute_t;
 
 /** What is done to Z = alpha * op(A) * op(B) + beta * C before it is rounded, once, to D's type.
@@ -112,93 +112,84 @@ typedef WEFTLT_ENUM {
  * WEFTLT_MATMUL_DESC_GATE_LAYOUT says which rows of Z are which. The bias has 2H entries, and C,
  * unless beta is 0, has 2H rows.
  */
-typedef WEFTLT_ENUM {
-  WEFTLT_EPILOGUE_DEFAULT = 1, /**< Z. */
-  WEFTLT_EPILOGUE_BIAS = 4,
-  WEFTLT_EPILOGUE_RELU = 2, /**< max(Z, 0). */
-  WEFTLT_EPILOGUE_RELU_BIAS = 6,
-  WEFTLT_EPILOGUE_GELU = 32, /**< GELU in its tanh form. */
-  WEFTLT_EPILOGUE_GELU_BIAS = 36,
-  WEFTLT_EPILOGUE_SWISH_EXT = 65536, /**< Z / (1 + exp(-Z)), also known as SiLU. */
-  WEFTLT_EPILOGUE_SWISH_BIAS_EXT = 65540,
-  WEFTLT_EPILOGUE_CLAMP_EXT = 131072, /**< max(ACT_ARG0, min(Z, ACT_ARG1)). */
-  WEFTLT_EPILOGUE_CLAMP_BIAS_EXT = 131076,
-  WEFTLT_EPILOGUE_SWIGLU = 0x1000000, /**< Swish(gate) * up. */
-  WEFTLT_EPILOGUE_SWIGLU_BIAS = 0x1000004,
-  WEFTLT_EPILOGUE_GEGLU = 0x2000000, /**< GELU(gate) * up. */
-  WEFTLT_EPILOGUE_GEGLU_BIAS = 0x2000004,
-  WEFTLT_EPILOGUE_REGLU = 0x4000000, /**< ReLU(gate) * up. */
-  WEFTLT_EPILOGUE_REGLU_BIAS = 0x4000004
-} weftLtEpilogue_t;
+typedef WEFTLT_ENUM{
+    WEFTLT_EPILOGUE_DEFAULT = 1, /**< Z. */
+    WEFTLT_EPILOGUE_BIAS = 4,
+    WEFTLT_EPILOGUE_RELU = 2, /**< max(Z, 0). */
+    WEFTLT_EPILOGUE_RELU_BIAS = 6,
+    WEFTLT_EPILOGUE_GELU = 32, /**< GELU in its tanh form. */
+    WEFTLT_EPILOGUE_GELU_BIAS = 36,
+    WEFTLT_EPILOGUE_SWISH_EXT = 65536, /**< Z / (1 + exp(-Z)), also known as SiLU. */
+    WEFTLT_EPILOGUE_SWISH_BIAS_EXT = 65540,
+    WEFTLT_EPILOGUE_CLAMP_EXT = 131072, /**< max(ACT_ARG0, min(Z, ACT_ARG1)). */
+    WEFTLT_EPILOGUE_CLAMP_BIAS_EXT = 131076,
+    WEFTLT_EPILOGUE_SWIGLU = 0x1000000, /**< Swish(gate) * up. */
+    WEFTLT_EPILOGUE_SWIGLU_BIAS = 0x1000004,
+    WEFTLT_EPILOGUE_GEGLU = 0x2000000, /**< GELU(gate) * up. */
+    WEFTLT_EPILOGUE_GEGLU_BIAS = 0x2000004,
+    WEFTLT_EPILOGUE_REGLU = 0x4000000, /**< ReLU(gate) * up. */
+    WEFTLT_EPILOGUE_REGLU_BIAS = 0x4000004} weftLtEpilogue_t;
 
 /** Which of A's 2H rows are the gate. */
-typedef WEFTLT_ENUM {
-  WEFTLT_GATE_LAYOUT_GATE_UP = 0,    /**< Rows 0 to H - 1. */
-  WEFTLT_GATE_LAYOUT_UP_GATE = 1,    /**< Rows H to 2H - 1. */
-  WEFTLT_GATE_LAYOUT_INTERLEAVED = 2 /**< The even rows. */
+typedef WEFTLT_ENUM{
+    WEFTLT_GATE_LAYOUT_GATE_UP = 0,    /**< Rows 0 to H - 1. */
+    WEFTLT_GATE_LAYOUT_UP_GATE = 1,    /**< Rows H to 2H - 1. */
+    WEFTLT_GATE_LAYOUT_INTERLEAVED = 2 /**< The even rows. */
 } weftLtGateLayout_t;
 
 /** Where alpha and beta live. On a CPU handle the two are the same. */
-typedef WEFTLT_ENUM {
-  WEFTLT_POINTER_MODE_HOST = 0,
-  WEFTLT_POINTER_MODE_DEVICE = 1
-} weftLtPointerMode_t;
+typedef WEFTLT_ENUM{WEFTLT_POINTER_MODE_HOST = 0,
+                    WEFTLT_POINTER_MODE_DEVICE = 1} weftLtPointerMode_t;
 
 /** Attributes of a matmul descriptor, each with the type of its value. */
-typedef WEFTLT_ENUM {
-  WEFTLT_MATMUL_DESC_COMPUTE_TYPE = 0, /**< int32_t: a weftLtComputeType_t. */
-  WEFTLT_MATMUL_DESC_SCALE_TYPE = 1,   /**< int32_t: the weftLtDataType_t of alpha and beta. */
-  WEFTLT_MATMUL_DESC_POINTER_MODE = 2, /**< int32_t: a weftLtPointerMode_t. Default HOST. */
-  WEFTLT_MATMUL_DESC_TRANSA = 3,       /**< int32_t: a weftLtOperation_t. Default N. */
-  WEFTLT_MATMUL_DESC_TRANSB = 4,       /**< int32_t: a weftLtOperation_t. Default N. */
-  WEFTLT_MATMUL_DESC_TRANSC = 5,       /**< int32_t: always WEFTLT_OP_N. */
-  WEFTLT_MATMUL_DESC_EPILOGUE = 7,     /**< uint32_t: a weftLtEpilogue_t. Default DEFAULT. */
-  WEFTLT_MATMUL_DESC_BIAS_POINTER = 8, /**< const void*: M values, in the handle's memory. */
-  /** int64_t: elements from one batch's bias to the next. Default 0: one bias for all. */
-  WEFTLT_MATMUL_DESC_BIAS_BATCH_STRIDE = 10,
-  /** int32_t: how many of a GPU's SMs to plan for. Default 0: all. Ignored on the CPU. */
-  WEFTLT_MATMUL_DESC_SM_COUNT_TARGET = 15,
-  WEFTLT_MATMUL_DESC_FAST_ACCUM = 25, /**< int8_t: stored, and has no effect. */
-  /** int32_t: the weftLtDataType_t of the bias. Default -1: D's type. */
-  WEFTLT_MATMUL_DESC_BIAS_DATA_TYPE = 26,
-  WEFTLT_MATMUL_DESC_EPILOGUE_ACT_ARG0_EXT = 102, /**< float: clamp's lower bound. Default 0. */
-  /** float: clamp's upper bound. Default infinity. */
-  WEFTLT_MATMUL_DESC_EPILOGUE_ACT_ARG1_EXT = 103,
-  WEFTLT_MATMUL_DESC_GATE_LAYOUT = 1000, /**< int32_t: a weftLtGateLayout_t. Default GATE_UP. */
-  /** int32_t: 1 makes the bits of a column of D independent of N and of the column's position,
-   * at some cost in speed for large N. Default 0. */
-  WEFTLT_MATMUL_DESC_BATCH_INVARIANT = 1001
-} weftLtMatmulDescAttributes_t;
+typedef WEFTLT_ENUM{
+    WEFTLT_MATMUL_DESC_COMPUTE_TYPE = 0, /**< int32_t: a weftLtComputeType_t. */
+    WEFTLT_MATMUL_DESC_SCALE_TYPE = 1,   /**< int32_t: the weftLtDataType_t of alpha and beta. */
+    WEFTLT_MATMUL_DESC_POINTER_MODE = 2, /**< int32_t: a weftLtPointerMode_t. Default HOST. */
+    WEFTLT_MATMUL_DESC_TRANSA = 3,       /**< int32_t: a weftLtOperation_t. Default N. */
+    WEFTLT_MATMUL_DESC_TRANSB = 4,       /**< int32_t: a weftLtOperation_t. Default N. */
+    WEFTLT_MATMUL_DESC_TRANSC = 5,       /**< int32_t: always WEFTLT_OP_N. */
+    WEFTLT_MATMUL_DESC_EPILOGUE = 7,     /**< uint32_t: a weftLtEpilogue_t. Default DEFAULT. */
+    WEFTLT_MATMUL_DESC_BIAS_POINTER = 8, /**< const void*: M values, in the handle's memory. */
+    /** int64_t: elements from one batch's bias to the next. Default 0: one bias for all. */
+    WEFTLT_MATMUL_DESC_BIAS_BATCH_STRIDE = 10,
+    /** int32_t: how many of a GPU's SMs to plan for. Default 0: all. Ignored on the CPU. */
+    WEFTLT_MATMUL_DESC_SM_COUNT_TARGET = 15,
+    WEFTLT_MATMUL_DESC_FAST_ACCUM = 25, /**< int8_t: stored, and has no effect. */
+    /** int32_t: the weftLtDataType_t of the bias. Default -1: D's type. */
+    WEFTLT_MATMUL_DESC_BIAS_DATA_TYPE = 26,
+    WEFTLT_MATMUL_DESC_EPILOGUE_ACT_ARG0_EXT = 102, /**< float: clamp's lower bound. Default 0. */
+    /** float: clamp's upper bound. Default infinity. */
+    WEFTLT_MATMUL_DESC_EPILOGUE_ACT_ARG1_EXT = 103,
+    WEFTLT_MATMUL_DESC_GATE_LAYOUT = 1000, /**< int32_t: a weftLtGateLayout_t. Default GATE_UP. */
+    /** int32_t: 1 makes the bits of a column of D independent of N and of the column's position,
+     * at some cost in speed for large N. Default 0. */
+    WEFTLT_MATMUL_DESC_BATCH_INVARIANT = 1001} weftLtMatmulDescAttributes_t;
 
 /** How the heuristic searches. */
-typedef WEFTLT_ENUM { WEFTLT_SEARCH_BEST_FIT = 0 } weftLtMatmulSearch_t;
+typedef WEFTLT_ENUM{WEFTLT_SEARCH_BEST_FIT = 0} weftLtMatmulSearch_t;
 
 /** Attributes of a preference, each with the type of its value. */
-typedef WEFTLT_ENUM {
-  WEFTLT_MATMUL_PREF_SEARCH_MODE = 0, /**< uint32_t: a weftLtMatmulSearch_t. */
-  /** uint64_t: the largest workspace that an algo may ask for. Default 0. */
-  WEFTLT_MATMUL_PREF_MAX_WORKSPACE_BYTES = 1,
-  WEFTLT_MATMUL_PREF_REDUCTION_SCHEME_MASK = 3, /**< uint32_t: stored, and has no effect. */
-  /** uint32_t, these four: the alignment in bytes that the pointer will have. Default 256. */
-  WEFTLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES = 5,
-  WEFTLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES = 6,
-  WEFTLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES = 7,
-  WEFTLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES = 8,
-  WEFTLT_MATMUL_PREF_MAX_WAVES_COUNT = 9, /**< float: stored, and has no effect. */
-  WEFTLT_MATMUL_PREF_IMPL_MASK = 12       /**< uint64_t: stored, and has no effect. */
+typedef WEFTLT_ENUM{
+    WEFTLT_MATMUL_PREF_SEARCH_MODE = 0, /**< uint32_t: a weftLtMatmulSearch_t. */
+    /** uint64_t: the largest workspace that an algo may ask for. Default 0. */
+    WEFTLT_MATMUL_PREF_MAX_WORKSPACE_BYTES = 1,
+    WEFTLT_MATMUL_PREF_REDUCTION_SCHEME_MASK = 3, /**< uint32_t: stored, and has no effect. */
+    /** uint32_t, these four: the alignment in bytes that the pointer will have. Default 256. */
+    WEFTLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES = 5, WEFTLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES = 6,
+    WEFTLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES = 7, WEFTLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES = 8,
+    WEFTLT_MATMUL_PREF_MAX_WAVES_COUNT = 9, /**< float: stored, and has no effect. */
+    WEFTLT_MATMUL_PREF_IMPL_MASK = 12       /**< uint64_t: stored, and has no effect. */
 } weftLtMatmulPreferenceAttributes_t;
 
 /** Attributes of an algo. */
-typedef WEFTLT_ENUM {
-  WEFTLT_ALGO_CONFIG_ID = 0 /**< int32_t: the kernel's id, the same in every release. */
+typedef WEFTLT_ENUM{
+    WEFTLT_ALGO_CONFIG_ID = 0 /**< int32_t: the kernel's id, the same in every release. */
 } weftLtMatmulAlgoConfigAttributes_t;
 
 /** The properties of weftLtGetProperty. */
-typedef WEFTLT_ENUM {
-  WEFTLT_MAJOR_VERSION = 0,
-  WEFTLT_MINOR_VERSION = 1,
-  WEFTLT_PATCH_LEVEL = 2
-} weftLtLibraryPropertyType_t;
+typedef WEFTLT_ENUM{WEFTLT_MAJOR_VERSION = 0, WEFTLT_MINOR_VERSION = 1,
+                    WEFTLT_PATCH_LEVEL = 2} weftLtLibraryPropertyType_t;
 
 /** A device and its settings. Any number of threads may share one. */
 typedef struct weftLtContext* weftLtHandle_t;

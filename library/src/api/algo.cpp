@@ -67,11 +67,13 @@ const Kernel& api::kernelFor(const weftLtMatmulAlgo_t* algo, const Context& cont
   return *kernel;
 }
 
-weftLtStatus_t weftLtMatmulAlgoGetHeuristic(
-    weftLtHandle_t handle, weftLtMatmulDesc_t desc, weftLtMatrixLayout_t Adesc,
-    weftLtMatrixLayout_t Bdesc, weftLtMatrixLayout_t Cdesc, weftLtMatrixLayout_t Ddesc,
-    weftLtMatmulPreference_t preference, int requestedAlgoCount,
-    weftLtMatmulHeuristicResult_t heuristicResultsArray[], int* returnAlgoCount) {
+weftLtStatus_t weftLtMatmulAlgoGetHeuristic(weftLtHandle_t handle, weftLtMatmulDesc_t desc,
+                                            weftLtMatrixLayout_t Adesc, weftLtMatrixLayout_t Bdesc,
+                                            weftLtMatrixLayout_t Cdesc, weftLtMatrixLayout_t Ddesc,
+                                            weftLtMatmulPreference_t preference,
+                                            int requestedAlgoCount,
+                                            weftLtMatmulHeuristicResult_t heuristicResultsArray[],
+                                            int* returnAlgoCount) {
   return guarded(__func__, [&] {
     const Context& context = contextOf(handle);
     checkOutputArray(requestedAlgoCount, heuristicResultsArray, returnAlgoCount);

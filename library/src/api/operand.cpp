@@ -85,10 +85,9 @@ void Operand::viewAsPlain() {
 
 void Operand::measure() {
   if (matrix_.empty() || batches() == 0) return;
-  const std::uint64_t one =
-      layout_.order == WEFTLT_ORDER_ROW
-          ? cappedProduct(rows(), matrix_.innerStride)
-          : cappedProduct(matrix_.withPadding().outer, matrix_.outerStride);
+  const std::uint64_t one = layout_.order == WEFTLT_ORDER_ROW
+                                ? cappedProduct(rows(), matrix_.innerStride)
+                                : cappedProduct(matrix_.withPadding().outer, matrix_.outerStride);
   bytes_ = cappedProduct(one + cappedProduct(batches() - 1, matrix_.batchStride),
                          elementBytes(layout_.type));
   require(bytes_ <= kMaxBytes, name_, " (", rows(), " x ", cols(), ", ld ", layout_.ld, ", ",
@@ -116,7 +115,8 @@ void requireSameBatches(const Operand& a, const Operand& b) {
 
 void requireDistinctBatches(const Operand& output) {
   const Matrix& matrix = output.matrix();
-  if (output.batches() <= 1 || matrix.empty() || (matrix.swizzled && matrix.batchStride > 0)) return;
+  if (output.batches() <= 1 || matrix.empty() || (matrix.swizzled && matrix.batchStride > 0))
+    return;
 
   // Each axis must step over all that the finer ones span.
   struct Axis {

@@ -19,7 +19,8 @@ struct StatusText {
 };
 
 StatusText textOf(weftLtStatus_t status) {
-#define WEFTLT_TEXT(name, words) StatusText{name, #name, words}
+#define WEFTLT_TEXT(name, words) \
+  StatusText { name, #name, words }
   constexpr std::array kTexts{
       WEFTLT_TEXT(WEFTLT_STATUS_SUCCESS, "success"),
       WEFTLT_TEXT(WEFTLT_STATUS_NOT_INITIALIZED, "there is no valid handle or device"),
@@ -39,7 +40,8 @@ StatusText textOf(weftLtStatus_t status) {
 weftLtStatus_t report(weftLtStatus_t status, const char* function, const char* message) {
   std::snprintf(lastError.data(), lastError.size(), "%s: %s", function, message);
   try {
-    if (logging::enabled(logging::Level::error)) logging::writeLine(logging::Level::error, function, message);
+    if (logging::enabled(logging::Level::error))
+      logging::writeLine(logging::Level::error, function, message);
   } catch (...) {  // NOLINT(bugprone-empty-catch): a failing log must not hide the first failure.
   }
   return status;

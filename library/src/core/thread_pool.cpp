@@ -1,6 +1,7 @@
 #include "core/thread_pool.h"
 
 #include <pthread.h>
+#include <sched.h>
 
 #include <array>
 #include <atomic>
@@ -38,6 +39,18 @@ bool spinUntil(const Condition& condition) {
   return false;
 }
 
+/// In a virtual machine Linux often wakes a thread on its waker's core while others idle, and
+/// leaves the two there for seconds. This moves the calling thread off, without pinning it.
+void leaveCore(int core, int threads) {
+  cpu_set_t allowed;
+  if (core < 0 || sched_getcpu() != core) return;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0 || CPU_COUNT(&allowed) < threads) return;
+  cpu_set_t others = allowed;
+  CPU_CLR(core, &others);
+  if (sched_setaffinity(0, sizeof others, &others) == 0)
+    sched_setaffinity(0, sizeof allowed, &allowed);
+}
+
 /// One thread and its mailbox. It lives as long as the process.
 class alignas(128) Worker {
  public:
@@ -45,7 +58,8 @@ class alignas(128) Worker {
     std::thread([this] { serve(); }).detach();
   }
 
-  void post(weftLtTask_t task, void* taskData) {
+  void post(weftLtTask_t task, void* taskData, int callerCore) {
+    callerCore_.store(callerCore, std::memory_order_relaxed);
     task_ = task;
     taskData_ = taskData;
     enter(kPosted);
@@ -83,6 +97,7 @@ class alignas(128) Worker {
 
     while (true) {
       if (!spinUntil([this] { return state_ == kPosted; })) state_.wait(kIdle);
+      leaveCore(callerCore_.load(std::memory_order_relaxed), index_ + 1);
       if (!leavePosted(kRunning)) continue;
       task_(taskData_, index_);
       enter(kIdle);
@@ -90,6 +105,7 @@ class alignas(128) Worker {
   }
 
   std::atomic<int> state_ = kIdle;
+  std::atomic<int> callerCore_ = -1;
   int index_;
   weftLtTask_t task_ = nullptr;
   void* taskData_ = nullptr;
@@ -126,7 +142,8 @@ void runOnPool(int count, weftLtTask_t task, void* taskData) {
   const bool ownsPool = !pool.busy.exchange(true, std::memory_order_acquire);
   const int helpers = ownsPool ? growPool(count - 1) : 0;
 
-  for (int i = 0; i < helpers; ++i) pool.workers[i]->post(task, taskData);
+  const int core = sched_getcpu();
+  for (int i = 0; i < helpers; ++i) pool.workers[i]->post(task, taskData, core);
   task(taskData, 0);
   for (int i = helpers + 1; i < count; ++i) task(taskData, i);
   for (int i = 0; i < helpers; ++i) {

@@ -9,7 +9,8 @@
 
 namespace weftlt::cpu {
 
-/// Reads small blocks of any order and type as contiguous lines of one type, copying only if it must.
+/// Reads small blocks of any order and type as contiguous lines of one type, copying only if it
+/// must.
 class BlockReader {
  public:
   static constexpr Index kLines = kPanelRows;

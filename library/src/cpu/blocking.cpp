@@ -6,7 +6,6 @@
 
 namespace weftlt::cpu {
 namespace {
-inline Index knob(const char* n, Index d) { const char* v = getenv(n); return v ? atol(v) : d; }
 
 // A worker must have a few microseconds of multiply-adds to pay for calling it. Reading a weight
 // takes about as long as multiplying it by eight tokens.
@@ -14,35 +13,89 @@ constexpr double kWorkPerWorker = 256 << 10;
 constexpr Index kTokensPerRead = 8;
 
 // With this many blocks each, workers finish close together even if one core is slower.
-constexpr Index kBlocksPerWorker = 4;
+constexpr Index kBlocksPerWorker = 8;
+
+// With this many tokens each, workers do better to read the whole weight than to share tokens
+// that other cores have packed.
+constexpr Index kOwnTokens = 192;
 
 // Bounds the scratch, except where K is so large that one group of tokens exceeds it.
 constexpr Index kPackedTokenBytes = 32 << 20;
 
+/// The largest block that suits the caches.
 struct Limits {
   Index rows;
   Index tokens;
   Index chunks;
 };
 
-/// A block of one panel stays in L1 while each group of tokens passes over it.
-Limits decodeLimits(const Routine& routine) {
-  return {.rows = knob("DR", 64),
-          .tokens = 8 * routine.groupTokens,
-          .chunks = knob("DC", caches().l1 / 2 / kChunkBytes)};
+Limits decodeLimits(const Problem& problem, const Routine& routine, const Blocking& plan) {
+  constexpr Index kMostTokens = 16 * kGroupTokens;
+  const Index tokenBytes = lesser(problem.n(), kMostTokens) * plan.tokenBytes;
+  const bool tokensFit = plan.chunks * tokenBytes <= caches().l2 / 2;
+
+  // A block that several passes read stays in L2, beside the next one. A plain one is copied, and
+  // the copy stays in L1.
+  Index chunks = lesser(caches().l2 / 16, 64 << 10) / kChunkBytes;
+  if (!problem.weight.swizzled) {
+    chunks = caches().l1 / 2 / kChunkBytes;
+  } else if (problem.n() <= routine.streamedTokens && tokensFit) {
+    chunks = greater(plan.chunks, 1);
+  }
+
+  // With one block of K, or one panel, the weight is read in order of address; a block is then only
+  // large enough to hide its overhead. Tokens that overflow L2 are shared by several panels.
+  constexpr Index kLeastBlockBytes = 256 << 10;
+  Index panels = tokensFit ? 1 : 4;
+  if (plan.chunks <= chunks) {
+    panels = lesser(ceilDiv(kLeastBlockBytes, greater(plan.chunks, 1) * kChunkBytes), 16);
+  }
+  return {.rows = panels * kPanelRows, .tokens = kMostTokens, .chunks = chunks};
 }
 
-/// The transposed strip takes half of L1. A block of tokens and the sums take a quarter of L2 each.
-Limits prefillLimits(const Routine& routine, Index tokenBytes, Index tokens) {
-  const Index chunks = knob("PC", caches().l1 / 2) / (routine.stripRows * tokenBytes);
-  const Index mostTokens = knob("PT", caches().l2 / 4) / (chunks * tokenBytes);
-  const Index rows = knob("PR", caches().l2 / 4) / (lesser(tokens, mostTokens) * Index{sizeof(float)});
-  return {.rows = lesser(rows, knob("PM", 256)), .tokens = mostTokens, .chunks = chunks};
+/// All in L2: the transposed strip, a block of tokens in half of it, and the sums in a quarter.
+Limits prefillLimits(const Problem& problem, const Routine& routine, const Blocking& plan) {
+  constexpr Index kDepthBytes = 1024;  // of one row: enough to hide the start and end of a tile
+  const Index tokens = caches().l2 / 2 / kDepthBytes;
+  const Index rows = caches().l2 / 4 / (lesser(problem.n(), tokens) * routine.sumBytes);
+  return {.rows = lesser(rows, 256), .tokens = tokens, .chunks = kDepthBytes / plan.tokenBytes};
 }
 
 /// The size, a multiple of `step`, that cuts `total` most evenly into at most `count` blocks.
 Index evenSize(Index total, Index count, Index step) {
   return roundUp(ceilDiv(total, count), step);
+}
+
+void splitTokens(const Problem& problem, const Routine& routine, Index mostTokens, Blocking& plan) {
+  const Index n = problem.n();
+  const Index tokenBytes = greater(plan.chunks, 1) * plan.tokenBytes;
+  Index blocks = ceilDiv(n, std::clamp(kPackedTokenBytes / tokenBytes, kGroupTokens, mostTokens));
+
+  // Rows are split first, because each further block of tokens reads the weight again.
+  const Index strips = ceilDiv(plan.rows.size(), routine.stripRows) * problem.batches;
+  blocks = greater(blocks, lesser(ceilDiv(plan.workers, strips), ceilDiv(n, kGroupTokens)));
+  if (n >= kOwnTokens * plan.workers) blocks = roundUp(blocks, plan.workers);
+
+  plan.blockTokens = evenSize(n, blocks, problem.tokens.swizzled ? kPanelRows : 1);
+  plan.tokenBlocks = ceilDiv(n, plan.blockTokens);
+
+  const Index columns = plan.tokenBlocks * problem.batches;
+  const bool ownColumns =
+      columns >= plan.workers && plan.columnBytes() <= kPackedTokenBytes / plan.workers;
+  if (plan.workers > 1 && !ownColumns && plan.columnBytes() > caches().l2 / 4) {
+    plan.sharedColumns = std::clamp<Index>(kPackedTokenBytes / plan.columnBytes(), 1, columns);
+  }
+}
+
+void splitRows(const Problem& problem, const Routine& routine, Index mostRows, Blocking& plan) {
+  Index blocks = ceilDiv(plan.rows.size(), mostRows);
+  if (plan.workers > 1) {
+    const Index columns =
+        plan.sharedColumns > 0 ? plan.sharedColumns : plan.tokenBlocks * problem.batches;
+    blocks = greater(blocks, ceilDiv(kBlocksPerWorker * plan.workers, columns));
+  }
+  plan.blockRows = evenSize(plan.rows.size(), blocks, routine.stripRows);
+  plan.rowBlocks = ceilDiv(plan.rows.size(), plan.blockRows);
 }
 
 }  // namespace
@@ -61,36 +114,12 @@ Blocking chooseBlocking(const Context& context, const Problem& problem, Form for
   const Index secondHalf = problem.weight.swizzled ? roundDown(half, kPanelRows) : half;
   plan.rows = {problem.stacked() ? secondHalf : 0, problem.m()};
 
-  const Limits limits = form == Form::decode
-                            ? decodeLimits(routine)
-                            : prefillLimits(routine, plan.tokenBytes, problem.n());
+  const Limits limits = form == Form::decode ? decodeLimits(problem, routine, plan)
+                                             : prefillLimits(problem, routine, plan);
   const Index chunks = greater(plan.chunks, 1);
   plan.blockChunks = evenSize(chunks, ceilDiv(chunks, limits.chunks), kChunksPerTile);
-
-  // Rows are split before tokens, because each further block of tokens reads the weight again.
-  const Index strips = ceilDiv(plan.rows.size(), routine.stripRows);
-  const Index mostTokens = std::clamp(kPackedTokenBytes / (chunks * plan.tokenBytes),
-                                      routine.groupTokens, limits.tokens);
-  const Index tokenBlocksForWorkers = lesser(ceilDiv(plan.workers, strips * problem.batches),
-                                             ceilDiv(problem.n(), routine.groupTokens));
-  plan.blockTokens =
-      evenSize(problem.n(), greater(ceilDiv(problem.n(), mostTokens), tokenBlocksForWorkers),
-               problem.tokens.swizzled ? kPanelRows : 1);
-  plan.tokenBlocks = ceilDiv(problem.n(), plan.blockTokens);
-
-  const Index columns = plan.tokenBlocks * problem.batches;
-  const bool packsApart = plan.workers == 1 || plan.columnBytes() <= knob("SH", caches().l2 / 4);
-  plan.sharedColumns =
-      packsApart ? 0 : std::clamp<Index>(kPackedTokenBytes / plan.columnBytes(), 1, columns);
-
-  Index rowBlocks = ceilDiv(plan.rows.size(), limits.rows);
-  if (plan.workers > 1) {
-    const Index columnsAtOnce = packsApart ? columns : plan.sharedColumns;
-    rowBlocks = greater(rowBlocks, ceilDiv(kBlocksPerWorker * plan.workers, columnsAtOnce));
-    if (columnsAtOnce < plan.workers) rowBlocks = roundUp(rowBlocks, plan.workers);
-  }
-  plan.blockRows = evenSize(plan.rows.size(), rowBlocks, routine.stripRows);
-  plan.rowBlocks = ceilDiv(plan.rows.size(), plan.blockRows);
+  splitTokens(problem, routine, limits.tokens, plan);
+  splitRows(problem, routine, limits.rows, plan);
   return plan;
 }
 

@@ -58,7 +58,8 @@ void copy(const Context& context, const Copy& copy) {
   forEachItem(context, workersFor(context, elements, kElementsPerWorker), tiles * copy.batches,
               [&](int /*worker*/, Index item) {
                 const Index batch = item / tiles;
-                const Copy tile = tiling.tile(source.batch(batch), target.batch(batch), item % tiles);
+                const Copy tile =
+                    tiling.tile(source.batch(batch), target.batch(batch), item % tiles);
                 copyAndConvert(context.isa, tile.source, tile.target);
               });
 }

@@ -19,10 +19,10 @@ struct WorkerState {
 
 /// Offsets of the parts of one worker's scratch, which begins with its WorkerState.
 struct WorkerLayout {
-  Index sums = 0;
-  Index firstHalf = 0;
-  Index form = 0;
-  Index swizzle = 0;
+  Index runningSums = 0;
+  Index stash = 0;
+  Index stagedStrip = 0;
+  Index swizzledStrip = 0;
   Index tokens = 0;
   Index bytes = kCacheLineBytes;
 
@@ -41,9 +41,9 @@ class Driver {
         isa_(isa),
         routine_(isaUnit(isa).routine(form, problem.weight.type)),
         plan_(chooseBlocking(context, problem, form, routine_)),
-        sumBytes_(greater(elementBytes(problem.weight.type), sizeof(float))),
+        realBytes_(greater(elementBytes(problem.weight.type), sizeof(float))),
         // Room for a carried panel, and an odd count of cache lines, which spreads over all sets.
-        sumStride_(roundUp(plan_.blockRows, 2 * kPanelRows) + kPanelRows),
+        stashStride_(roundUp(plan_.blockRows, 2 * kPanelRows) + kPanelRows),
         layout_(layOutWorker(form)),
         scratch_(plan_.workers * layout_.bytes + plan_.sharedColumns * plan_.columnBytes()) {}
 
@@ -62,15 +62,13 @@ class Driver {
  private:
   WorkerLayout layOutWorker(Form form) const {
     // The epilogue reads whole vectors, so it may go a panel past the last sum.
-    const Index sumsBytes = (plan_.blockTokens * sumStride_ + kPanelRows) * sumBytes_;
+    const Index stashBytes = (plan_.blockTokens * stashStride_ + kPanelRows) * realBytes_;
     const Index stripPieces = routine_.stripRows * plan_.blockChunks;
     WorkerLayout layout;
-    layout.sums = layout.add(sumsBytes);
-    layout.firstHalf = layout.add(problem_.stacked() ? sumsBytes : 0);
-    layout.form = layout.add(form == Form::decode
-                                 ? plan_.blockRows * plan_.blockTokens * kPieceBytes
-                                 : stripPieces * plan_.tokenBytes);
-    layout.swizzle = layout.add(problem_.weight.swizzled ? 0 : stripPieces * kPieceBytes);
+    layout.runningSums = layout.add(plan_.blockRows * plan_.blockTokens * routine_.sumBytes);
+    layout.stash = layout.add(problem_.stacked() ? stashBytes : 0);
+    layout.stagedStrip = layout.add(form == Form::prefill ? stripPieces * plan_.tokenBytes : 0);
+    layout.swizzledStrip = layout.add(problem_.weight.swizzled ? 0 : stripPieces * kPieceBytes);
     layout.tokens = layout.add(plan_.sharedColumns == 0 ? plan_.columnBytes() : 0);
     return layout;
   }
@@ -85,7 +83,7 @@ class Driver {
     const Range tokens = piece(column % plan_.tokenBlocks, plan_.blockTokens, problem_.n());
     return {.data = data,
             .tokens = tokens,
-            .groups = ceilDiv(tokens.size(), routine_.groupTokens),
+            .groups = ceilDiv(tokens.size(), kGroupTokens),
             .chunks = plan_.chunks,
             .blockChunks = plan_.blockChunks,
             .tokenBytes = plan_.tokenBytes};
@@ -131,13 +129,12 @@ class Driver {
                 .rows = {plan_.rows.begin + rows.begin, plan_.rows.begin + rows.end},
                 .nextRow = rows.end,
                 .tokens = tokensFor(column, scratch, state),
-                .sums = scratch + layout_.sums,
-                .sumStride = sumStride_,
-                .formScratch = scratch + layout_.form,
-                .swizzleScratch = scratch + layout_.swizzle};
+                .stashStride = stashStride_,
+                .runningSums = scratch + layout_.runningSums,
+                .stagedStrip = scratch + layout_.stagedStrip,
+                .swizzledStrip = scratch + layout_.swizzledStrip};
     if (problem.stacked()) {
-      block.firstHalf =
-          sumFirstHalf(block, rows, scratch + layout_.firstHalf, state.lastItem == item - 1);
+      block.stash = sumFirstHalf(block, rows, scratch + layout_.stash, state.lastItem == item - 1);
     }
     routine_.multiply(block);
     state.lastItem = item;
@@ -146,31 +143,31 @@ class Driver {
   /// Sums the first-half rows that pair with `second`, and returns where the partner of its first
   /// row is. Unless H is a multiple of 16, the partners begin in the panel before `rows`, which a
   /// worker that did the previous block has already summed.
-  const std::byte* sumFirstHalf(const Block& second, Range rows, std::byte* stash,
-                                bool followsLastBlock) const {
+  std::byte* sumFirstHalf(const Block& second, Range rows, std::byte* stash,
+                          bool followsLastBlock) const {
     const Index half = problem_.m() / 2;
     const Index shift = half - plan_.rows.begin;
-    const Index panelBytes = kPanelRows * sumBytes_;
+    const Index panelBytes = kPanelRows * realBytes_;
     Block first = second;
-    first.finish = false;
+    first.fillsStash = true;
 
     if (shift > 0 && rows.begin > 0 && followsLastBlock) {
       for (Index token = 0; token < second.tokens.tokens.size(); ++token) {
-        std::byte* line = stash + token * sumStride_ * sumBytes_;
-        std::memcpy(line, line + plan_.blockRows * sumBytes_, panelBytes);
+        std::byte* line = stash + token * stashStride_ * realBytes_;
+        std::memcpy(line, line + plan_.blockRows * realBytes_, panelBytes);
       }
     } else if (shift > 0 && rows.begin > 0) {
       first.rows = {rows.begin - kPanelRows, rows.begin};
       first.nextRow = rows.begin;
-      first.sums = stash;
+      first.stash = stash;
       routine_.multiply(first);
     }
 
     first.rows = {rows.begin, lesser(rows.end, half)};
     first.nextRow = second.rows.begin;
-    first.sums = stash + panelBytes;
+    first.stash = stash + panelBytes;
     routine_.multiply(first);
-    return first.sums - shift * sumBytes_;
+    return first.stash - shift * realBytes_;
   }
 
   const Context& context_;
@@ -178,8 +175,8 @@ class Driver {
   Isa isa_;
   Routine routine_;
   Blocking plan_;
-  Index sumBytes_;
-  Index sumStride_;
+  Index realBytes_;
+  Index stashStride_;
   WorkerLayout layout_;
   Scratch scratch_;
 };

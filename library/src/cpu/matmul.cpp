@@ -57,11 +57,15 @@ const char* refusal(Isa isa, Form form, const Context& context, const Problem& p
 }
 
 double cost(Isa isa, Form form, const Problem& problem) {
-  // Time per weight, in multiply-adds. Prefill pays to transpose it, and decode pays a little more
-  // for each token.
+  // Time per weight, in multiply-adds. Prefill pays once to transpose it. Decode pays a little for
+  // each token: more with 16 registers, and more if every group of tokens widens the weight again.
   constexpr std::array kSpeed{1.0, 4.0, 6.0, 10.0};
-  const auto tokens = static_cast<double>(normalised(problem).n());
-  const double time = form == Form::decode ? 1.1 * tokens + 1 : tokens + 4;
+  constexpr double kTransposing = 4;
+  const Problem normal = normalised(problem);
+  const auto tokens = static_cast<double>(normal.n());
+  const bool widens = isa != Isa::avx512bf16 && elementBytes(normal.weight.type) == 2;
+  const double decodeRate = isa < Isa::avx512 ? 1.2 : widens ? 1.12 : 1.035;
+  const double time = form == Form::decode ? decodeRate * tokens : tokens + kTransposing;
   return time / kSpeed[static_cast<size_t>(isa)];
 }
 

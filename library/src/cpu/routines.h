@@ -12,6 +12,9 @@ namespace weftlt::cpu {
 /// The two shapes of kernel. docs/design.md compares them.
 enum class Form : std::uint8_t { decode, prefill };
 
+/// The most tokens in a register tile.
+inline constexpr Index kGroupTokens = 6;
+
 /// Tokens in the order that the kernels read them: [block of K][group][chunk][token][k].
 ///
 /// A group is the tokens of one register tile. K is counted in the weight's chunks.
@@ -41,22 +44,25 @@ struct Block {
   Index nextRow = 0;  // where this worker will probably go on, to prefetch
   PackedTokens tokens;
 
-  /// The sums, [token][row], from rows.begin on. The stride counts elements.
-  std::byte* sums = nullptr;
-  Index sumStride = 0;
-  /// Whether to apply the epilogue and store to D. If not, the result is `sums`.
-  bool finish = true;
-  /// With a stacked gate, the sums of the rows H before these, with the same stride.
-  const std::byte* firstHalf = nullptr;
+  /// With a stacked gate, the sums of first-half rows wait here, [token][row], for the second
+  /// half. A block of the first half writes its sums from here on, and stores nothing to D. A block
+  /// of the second half finds here the partner of its first row.
+  std::byte* stash = nullptr;
+  Index stashStride = 0;  // in elements
+  bool fillsStash = false;
 
-  std::byte* formScratch = nullptr;   // decode: partial sums; prefill: the transposed strip
-  std::byte* swizzleScratch = nullptr;  // one strip of a plain weight, swizzled
+  std::byte* runningSums = nullptr;    // between blocks of K: [strip][token][the form's own order]
+  std::byte* stagedStrip = nullptr;    // for the form
+  std::byte* swizzledStrip = nullptr;  // one strip of a plain weight
 };
 
 /// One form of kernel for one type of weight.
 struct Routine {
-  Index stripRows;    // rows that it takes at a time
-  Index groupTokens;  // the most tokens in a register tile
+  Index stripRows;  // rows that it takes at a time
+  Index sumBytes;   // of running sums, for one row and one token
+  /// Up to this many tokens, it reads a swizzled weight once, in order of address, and
+  /// leaves the prefetching to the hardware.
+  Index streamedTokens;
   DataType tokenType;
   void (*multiply)(const Block&);
 };

@@ -45,19 +45,36 @@ WEFTLT_INLINE auto shuffle(V a, V b) {
   return shuffleLanes<kPick>(a, b, std::make_index_sequence<kCount>{});
 }
 
-template <std::size_t kFirst>
+/// Picks the even (0) or the odd (1) runs of kRun lanes.
+template <std::size_t kFirst, std::size_t kRun = 1>
 constexpr std::size_t everyOther(std::size_t lane) {
-  return 2 * lane + kFirst;
+  return (lane / kRun * 2 + kFirst) * kRun + lane % kRun;
 }
 
-template <class V>
+template <std::size_t kRun = 1, class V>
 WEFTLT_INLINE V evenLanes(V a, V b) {
-  return shuffle<kLanesOf<V>, everyOther<0>>(a, b);
+  return shuffle<kLanesOf<V>, everyOther<0, kRun>>(a, b);
 }
 
-template <class V>
+template <std::size_t kRun = 1, class V>
 WEFTLT_INLINE V oddLanes(V a, V b) {
-  return shuffle<kLanesOf<V>, everyOther<1>>(a, b);
+  return shuffle<kLanesOf<V>, everyOther<1, kRun>>(a, b);
+}
+
+/// Deals the runs of kRun lanes round the vectors: vector i gets runs i, i + kCount, and so on.
+template <std::size_t kRun = 1, class V, Index kCount>
+WEFTLT_INLINE void deinterleave(V (&vectors)[kCount]) {
+  WEFTLT_UNROLL
+  for (Index round = 1; round < kCount; round *= 2) {
+    V next[kCount];
+    WEFTLT_UNROLL
+    for (Index i = 0; i < kCount / 2; ++i) {
+      next[i] = evenLanes<kRun>(vectors[2 * i], vectors[2 * i + 1]);
+      next[i + kCount / 2] = oddLanes<kRun>(vectors[2 * i], vectors[2 * i + 1]);
+    }
+    WEFTLT_UNROLL
+    for (Index i = 0; i < kCount; ++i) vectors[i] = next[i];
+  }
 }
 
 template <std::size_t kLanes, std::size_t kPerPiece, std::size_t kHalf>

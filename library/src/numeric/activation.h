@@ -65,8 +65,8 @@ WEFTLT_INLINE void visitActivation(const Activation& activation, Visitor&& visit
     case ActivationKind::gelu: return visit([](V x) { return gelu<Math>(x); });
     case ActivationKind::swish: return visit([](V x) { return swish<Math>(x); });
     case ActivationKind::clamp:
-      return visit([lower = V{} + Real{activation.lower}, upper = V{} + Real{activation.upper}](
-                       V x) { return clamp(x, lower, upper); });
+      return visit([lower = V{} + Real{activation.lower},
+                    upper = V{} + Real{activation.upper}](V x) { return clamp(x, lower, upper); });
   }
 }
 

@@ -55,7 +55,8 @@ WEFTLT_INLINE auto visitElement(DataType type, Visitor&& visit) {
 /// Calls `visit(T{})`, where T is any arithmetic element type.
 template <class Visitor>
 WEFTLT_INLINE auto visitArithmetic(DataType type, Visitor&& visit) {
-  return type == WEFTLT_R_64F ? visitElement<double>(type, visit) : visitElement<float>(type, visit);
+  return type == WEFTLT_R_64F ? visitElement<double>(type, visit)
+                              : visitElement<float>(type, visit);
 }
 
 }  // namespace weftlt

@@ -14,7 +14,7 @@ void openCpu(Context& context, int index) {
   context.isa = cpu::usableIsa();
   setThreadCount(context, environmentNumber("WEFTLT_NUM_THREADS", kMaxThreads).value_or(0));
   logging::write(logging::Level::info, "weftLtCreate", "cpu, ", cpu::isaName(context.isa), ", ",
-             context.threads.load(), " threads");
+                 context.threads.load(), " threads");
 }
 
 }  // namespace

@@ -3,8 +3,8 @@
 
 #include <utility>
 
-#include "cpu/copy_block.h"
 #include "cpu/kernels/epilogue.h"
+#include "cpu/kernels/plain_weight.h"
 #include "cpu/kernels/prefetcher.h"
 #include "cpu/kernels/tile.h"
 #include "cpu/routines.h"
@@ -18,10 +18,17 @@ class BlockLoop {
 
  public:
   static Routine routine() {
-    return {kStripRows, KernelForm::kGroupTokens, KernelForm::Operand::kTokenType, run};
+    return {kStripRows, KernelForm::kSumBytes, streamedTokens(), KernelForm::Operand::kTokenType,
+            run};
   }
 
  private:
+  WEFTLT_INLINE static constexpr Index streamedTokens() {
+    Index tokens = KernelForm::kReadsInPlace ? kGroupTokens : 0;
+    while (tokens > 0 && KernelForm::passes(tokens) > 1) --tokens;
+    return tokens;
+  }
+
   static void run(const Block& block) {
     const Index depthBlocks = block.tokens.blocks();
     for (Index depthBlock = 0; depthBlock < depthBlocks; ++depthBlock) {
@@ -45,56 +52,53 @@ class BlockLoop {
         piece(depthBlock, block.tokens.blockChunks * weight.pieceLength(), weight.inner));
   }
 
-  /// A plain weight is swizzled a strip at a time, so that the kernels know one order only.
-  WEFTLT_INLINE static Matrix swizzled(const Matrix& strip, std::byte* scratch) {
-    if (strip.swizzled) return strip;
-    const Matrix copy = Matrix::packed(scratch, strip.type, strip.outer, strip.inner);
-    copyBlock(strip, copy.withPadding());
-    return copy;
-  }
-
   static void multiplyStrip(const Block& block, Range rows, Index depthBlock, const Matrix& next) {
     const PackedTokens packed = block.tokens;
     const Range chunks = packed.block(depthBlock);
-    Tile<Real> tile{};
+    Tile tile{};
     tile.chunks = chunks.size();
     tile.firstBlock = chunks.begin == 0;
     tile.lastBlock = chunks.end == packed.chunks;
-    tile.sumStride = block.sumStride;
-    tile.weights = block.formScratch;
+    tile.weights = block.stagedStrip;
     if (!chunks.empty()) {
-      const Matrix weights = swizzled(strip(block, rows.begin, depthBlock), block.swizzleScratch);
-      tile.weights = KernelForm::stage(weights, chunks.size(), block.formScratch);
+      const Matrix weights = asSwizzled(strip(block, rows.begin, depthBlock), block.swizzledStrip);
+      tile.weights = KernelForm::stage(weights, chunks.size(), block.stagedStrip);
     }
-    const Index passes = KernelForm::passes(packed.group(packed.groups - 1).size());
-    Prefetcher ahead(next, chunks.size() * packed.groups * passes);
+    Index passes = 0;
+    for (Index i = 0; i < packed.groups; ++i) passes += KernelForm::passes(packed.group(i).size());
+    const bool streamed = next.swizzled && packed.tokens.size() <= streamedTokens();
+    Prefetcher ahead = streamed ? Prefetcher() : Prefetcher(next, chunks.size() * passes);
 
     const Index row = rows.begin - block.rows.begin;
     for (Index index = 0; index < packed.groups; ++index) {
       const Range group = packed.group(index);
-      const Index corner = group.begin * block.sumStride + row;
       tile.tokens = packed.at(chunks, group);
-      tile.sums = reinterpret_cast<Real*>(block.sums) + corner;
-      if constexpr (KernelForm::kKeepsPartialSums) {
-        tile.partialSums = block.formScratch +
-                           (row * packed.tokens.size() + group.begin * kStripRows) * kPieceBytes;
-      }
-      multiplyTile(group.size(), tile, ahead,
-                   std::make_integer_sequence<Index, KernelForm::kGroupTokens>{});
+      tile.sums = block.runningSums +
+                  (row * packed.tokens.size() + group.begin * kStripRows) * KernelForm::kSumBytes;
+      multiplyTile(group.size(), tile, ahead, std::make_integer_sequence<Index, kGroupTokens>{});
+      if (tile.lastBlock) deliver(block, reinterpret_cast<const Real*>(tile.sums), rows, group);
+    }
+  }
 
-      if (tile.lastBlock && block.finish) {
-        const auto* firstHalf = reinterpret_cast<const Real*>(block.firstHalf);
-        finishTile(*block.problem, tile.sums, firstHalf != nullptr ? firstHalf + corner : nullptr,
-                   block.sumStride, rows,
-                   {packed.tokens.begin + group.begin, packed.tokens.begin + group.end});
+  WEFTLT_INLINE static void deliver(const Block& block, const Real* sums, Range rows, Range group) {
+    Real* stash = reinterpret_cast<Real*>(block.stash);
+    if (stash != nullptr) stash += group.begin * block.stashStride + rows.begin - block.rows.begin;
+    if (block.fillsStash) {
+      for (Index token = 0; token < group.size(); ++token) {
+        __builtin_memcpy(stash + token * block.stashStride, sums + token * kStripRows,
+                         kStripRows * sizeof(Real));
       }
+    } else {
+      const Index first = block.tokens.tokens.begin;
+      finishTile<Real>(*block.problem, sums, kStripRows, stash, block.stashStride, rows,
+                       {first + group.begin, first + group.end});
     }
   }
 
   template <Index... kIndex>
-  WEFTLT_INLINE static void multiplyTile(Index tokens, const Tile<Real>& tile, Prefetcher& ahead,
+  WEFTLT_INLINE static void multiplyTile(Index tokens, const Tile& tile, Prefetcher& ahead,
                                          std::integer_sequence<Index, kIndex...> /*sizes*/) {
-    using Function = void (*)(const Tile<Real>&, Prefetcher&);
+    using Function = void (*)(const Tile&, Prefetcher&);
     static constexpr Function kBySize[] = {KernelForm::template multiply<kIndex + 1>...};
     kBySize[tokens - 1](tile, ahead);
   }

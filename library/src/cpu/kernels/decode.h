@@ -17,8 +17,8 @@ struct Decode {
   using Sums = Vector<Real>;
 
   static constexpr Index kStripRows = kPanelRows;
-  static constexpr Index kGroupTokens = 6;
-  static constexpr bool kKeepsPartialSums = true;
+  static constexpr bool kReadsInPlace = true;
+  static constexpr Index kSumBytes = kPieceBytes;
   static constexpr Index kChunkVectors = kChunkBytes / kVectorBytes;
 
   /// How many of a chunk's vectors one pass has the registers for.
@@ -37,7 +37,7 @@ struct Decode {
   }
 
   template <Index kTokens>
-  static void multiply(const Tile<Real>& tile, Prefetcher& ahead) {
+  static void multiply(const Tile& tile, Prefetcher& ahead) {
     for (Index pass = 0; pass < passes(kTokens); ++pass) {
       multiplyPass<kTokens, passVectors(kTokens)>(tile, pass * passVectors(kTokens), ahead);
     }
@@ -45,12 +45,12 @@ struct Decode {
   }
 
  private:
-  WEFTLT_INLINE static std::byte* partialSums(const Tile<Real>& tile, Index token, Index vector) {
-    return tile.partialSums + token * kChunkBytes + vector * kVectorBytes;
+  WEFTLT_INLINE static std::byte* partialSums(const Tile& tile, Index token, Index vector) {
+    return tile.sums + token * kChunkBytes + vector * kVectorBytes;
   }
 
   template <Index kTokens, Index kVectors>
-  WEFTLT_INLINE static void multiplyPass(const Tile<Real> tile, Index firstVector,
+  WEFTLT_INLINE static void multiplyPass(const Tile tile, Index firstVector,
                                          Prefetcher& prefetcher) {
     Sums sums[kTokens * kVectors];
     WEFTLT_UNROLL
@@ -64,6 +64,7 @@ struct Decode {
     const std::byte* tokens = tile.tokens;
     for (Index chunk = 0; chunk < tile.chunks; ++chunk) {
       ahead.step();
+      if constexpr (passes(kTokens) == 1) nudgeHardwarePrefetcher(weights);
       WEFTLT_UNROLL
       for (Index step = 0; step < Operand::kSteps; ++step) {
         accumulate<kTokens, kVectors>(weights, tokens, step, sums);
@@ -95,17 +96,18 @@ struct Decode {
     }
   }
 
-  static void addUp(const Tile<Real>& tile, Index tokens) {
+  static void addUp(const Tile& tile, Index tokens) {
     constexpr Index kParts = kLanesPerPiece<Real>;
     for (Index token = 0; token < tokens; ++token) {
       for (Index vector = 0; vector < kChunkVectors; vector += kParts) {
         Sums parts[kParts];
         WEFTLT_UNROLL
-        for (Index i = 0; i < kParts; ++i) parts[i] = load<Sums>(partialSums(tile, token, vector + i));
-        transposePieces(parts);
+        for (Index i = 0; i < kParts; ++i)
+          parts[i] = load<Sums>(partialSums(tile, token, vector + i));
+        deinterleave(parts);
         WEFTLT_UNROLL
         for (Index i = 1; i < kParts; ++i) parts[0] += parts[i];
-        store(tile.sums + token * tile.sumStride + vector / kParts * kLanes<Real>, parts[0]);
+        store(tile.sums + (token * kChunkVectors + vector) / kParts * kVectorBytes, parts[0]);
       }
     }
   }

@@ -7,14 +7,15 @@
 #include "core/problem.h"
 #include "cpu/kernels/elements.h"
 #include "cpu/kernels/vector_math.h"
+#include "cpu/routines.h"
 
 namespace weftlt::cpu::WEFTLT_ISA {
 
 template <class Real>
 class TileValues {
   using V = Vector<Real>;
-  static constexpr Index kMostTokens = kAccumulators / 2;
-  static constexpr Index kMostVectors = greater(2, kPanelRows / kLanes<Real>);
+  static constexpr Index kMostVectors =
+      greater(kAccumulators / kGroupTokens, kPanelRows / kLanes<Real>);
 
  public:
   /// alpha * sums + beta * C + bias, for these rows of the weight.
@@ -99,7 +100,7 @@ class TileValues {
     });
   }
 
-  V values_[kMostTokens][kMostVectors];
+  V values_[kGroupTokens][kMostVectors];
   Range rows_;
   Range tokens_;
 };
@@ -107,8 +108,9 @@ class TileValues {
 /// Finishes a tile and stores it. With a stacked gate, `rows` reach into the second half of the
 /// weight, and `firstHalf` has the sums of the rows H before them.
 template <class Real>
-[[gnu::noinline]] void finishTile(const Problem& problem, const Real* sums, const Real* firstHalf,
-                                  Index sumStride, Range rows, Range tokens) {
+[[gnu::noinline]] void finishTile(const Problem& problem, const Real* sums, Index sumStride,
+                                  const Real* firstHalf, Index firstHalfStride, Range rows,
+                                  Range tokens) {
   if (!problem.stacked()) {
     TileValues<Real> values(problem, sums, sumStride, rows, tokens);
     if (problem.gate == Gate::interleaved) {
@@ -125,7 +127,7 @@ template <class Real>
   const Index skipped = greater(half - rows.begin, 0);
   rows.begin += skipped;
   TileValues<Real> second(problem, sums + skipped, sumStride, rows, tokens);
-  TileValues<Real> first(problem, firstHalf + skipped, sumStride,
+  TileValues<Real> first(problem, firstHalf + skipped, firstHalfStride,
                          {rows.begin - half, rows.end - half}, tokens);
   (problem.gate == Gate::gateUp ? first : second).activate(problem.activation);
   first.multiplyBy(second);

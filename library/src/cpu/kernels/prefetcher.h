@@ -6,29 +6,37 @@
 #include "cpu/machine.h"
 #include "layout/matrix.h"
 
-#ifndef PFH
-#define PFH 2
-#endif
-#ifndef PFS
-#define PFS 4
-#endif
 namespace weftlt::cpu::WEFTLT_ISA {
 
+// Prefetching into L1 was 10% slower on Zen 4.
+inline constexpr int kIntoL2 = 2;
+
+WEFTLT_INLINE void prefetch(std::uintptr_t address) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): a pointer may not go past the weight's end.
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, kIntoL2);
+}
+
+/// Keeps the hardware's prefetcher ahead of a loop that reads chunks in order, by touching every
+/// other cache line. On Zen 4 that gains 5%, where touching all of them, or several streams, loses.
+WEFTLT_INLINE void nudgeHardwarePrefetcher(const std::byte* chunk) {
+  const std::uintptr_t ahead = reinterpret_cast<std::uintptr_t>(chunk) + 8 * kChunkBytes;
+  prefetch(ahead);
+  prefetch(ahead + 2 * kCacheLineBytes);
+}
+
 /// Fetches the next strip of the weight, a few cache lines in each step of the multiply-add loop,
-/// so that memory and arithmetic overlap. It goes round several streams, because one alone does
-/// not reach a core's bandwidth.
+/// so that memory and arithmetic overlap. It takes turns between the strip's contiguous streams.
 class Prefetcher {
  public:
+  /// Fetches nothing.
+  WEFTLT_INLINE Prefetcher() = default;
+
   /// Spreads `strip` over `steps` calls of step().
   WEFTLT_INLINE Prefetcher(const Matrix& strip, Index steps)
       : address_(reinterpret_cast<std::uintptr_t>(strip.data)) {
     const Index bytes = elementBytes(strip.type);
     Index streamBytes = 0;
-    if (strip.swizzled && strip.outer <= kPanelRows) {
-      streams_ = PFS;
-      streamBytes = roundUp(strip.inner * bytes, kPieceBytes) * kPanelRows / streams_;
-      stride_ = streamBytes;
-    } else if (strip.swizzled) {
+    if (strip.swizzled) {
       streams_ = ceilDiv(strip.outer, kPanelRows);
       streamBytes = strip.inner * bytes * kPanelRows;
       stride_ = strip.outerStride * bytes * kPanelRows;
@@ -39,16 +47,14 @@ class Prefetcher {
       stride_ = lines.outerStride * bytes;
     }
     streamsLeft_ = streams_;
-    linesLeft_ = strip.empty() ? 0 : streams_ * ceilDiv(streamBytes, kCacheLineBytes);
-    linesPerStep_ = ceilDiv(linesLeft_, greater(steps, 1));
+    lines_ = strip.empty() ? 0 : streams_ * ceilDiv(streamBytes, kCacheLineBytes);
+    steps_ = steps;
   }
 
+  /// An even pace matters: a burst fills the core's queue of misses, and stalls the arithmetic.
   WEFTLT_INLINE void step() {
-    if (linesLeft_ <= 0) return;
-    linesLeft_ -= linesPerStep_;
-    for (Index line = 0; line < linesPerStep_; ++line) {
-      // NOLINTNEXTLINE(performance-no-int-to-ptr): a pointer may not go past the weight's end.
-      __builtin_prefetch(reinterpret_cast<const void*>(address_), 0, PFH);
+    for (owed_ += lines_; owed_ > 0; owed_ -= steps_) {
+      prefetch(address_);
       address_ += stride_;
       if (--streamsLeft_ == 0) {
         streamsLeft_ = streams_;
@@ -58,12 +64,13 @@ class Prefetcher {
   }
 
  private:
-  std::uintptr_t address_;
+  std::uintptr_t address_ = 0;
   std::uintptr_t stride_ = 0;
   Index streams_ = 0;
   Index streamsLeft_ = 0;
-  Index linesLeft_ = 0;
-  Index linesPerStep_ = 0;
+  Index lines_ = 0;
+  Index steps_ = 0;
+  Index owed_ = 0;  // in 1 / steps_ of a line
 };
 
 }  // namespace weftlt::cpu::WEFTLT_ISA

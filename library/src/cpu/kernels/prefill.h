@@ -14,12 +14,11 @@ struct Prefill {
   using Word = typename Operand::Word;
   using Sums = Vector<Real>;
 
-  /// With two vectors of rows, each broadcast of a token feeds two multiply-adds.
-  static constexpr Index kVectors = 2;
+  static constexpr Index kVectors = kAccumulators / kGroupTokens;
   static constexpr Index kPassRows = kVectors * kLanes<Real>;
   static constexpr Index kStripRows = greater(kPassRows, kPanelRows);
-  static constexpr Index kGroupTokens = kAccumulators / kVectors;
-  static constexpr bool kKeepsPartialSums = false;
+  static constexpr bool kReadsInPlace = false;
+  static constexpr Index kSumBytes = sizeof(Real);
   /// Words of one row, or of one token, in a chunk.
   static constexpr Index kChunkWords = Operand::kSteps * kLanesPerPiece<Real>;
 
@@ -28,7 +27,7 @@ struct Prefill {
   /// Writes the strip as [chunk][word][row].
   static const std::byte* stage(const Matrix& strip, Index chunks, std::byte* scratch) {
     for (Index row = 0; row < kStripRows; row += kLanes<Real>) {
-      // A strip that lacks its second panel repeats the first; those sums are never stored.
+      // A strip that lacks some panels repeats its first; those sums are never stored.
       const std::byte* pieces = strip.at(row < strip.outer ? row : 0, 0);
       Word* staged = reinterpret_cast<Word*>(scratch) + row;
       for (Index chunk = 0; chunk < chunks; ++chunk) {
@@ -39,7 +38,7 @@ struct Prefill {
   }
 
   template <Index kTokens>
-  static void multiply(const Tile<Real>& tile, Prefetcher& ahead) {
+  static void multiply(const Tile& tile, Prefetcher& ahead) {
     for (Index row = 0; row < kStripRows; row += kPassRows) multiplyPass<kTokens>(tile, row, ahead);
   }
 
@@ -54,16 +53,16 @@ struct Prefill {
       for (Index i = 0; i < kParts; ++i) {
         parts[i] = bitCast<Sums>(Operand::unpack(load<Words>(pieces + i * kVectorBytes), step));
       }
-      transposePieces(parts);
+      deinterleave(parts);
       WEFTLT_UNROLL
       for (Index i = 0; i < kParts; ++i) store(staged + (step * kParts + i) * kStripRows, parts[i]);
     }
   }
 
   template <Index kTokens>
-  WEFTLT_INLINE static void multiplyPass(const Tile<Real> tile, Index row, Prefetcher& prefetcher) {
+  WEFTLT_INLINE static void multiplyPass(const Tile tile, Index row, Prefetcher& prefetcher) {
     const auto saved = [&](Index i) {
-      return tile.sums + i / kVectors * tile.sumStride + row + i % kVectors * kLanes<Real>;
+      return tile.sums + (i / kVectors * kStripRows + row + i % kVectors * kLanes<Real>)*kSumBytes;
     };
     Sums sums[kTokens * kVectors];
     WEFTLT_UNROLL

@@ -19,14 +19,14 @@ Routine routineOf(Form form) {
 
 Routine routine(Form form, [[maybe_unused]] DataType weightType) {
 #ifdef WEFTLT_BF16_PAIRS
-    return routineOf<BFloat16PairOperand>(form);
+  return routineOf<BFloat16PairOperand>(form);
 #else
-    switch (weightType) {
-      case WEFTLT_R_16F: return routineOf<HalfOperand>(form);
-      case WEFTLT_R_16BF: return routineOf<BFloat16Operand>(form);
-      case WEFTLT_R_64F: return routineOf<DoubleOperand>(form);
-      default: return routineOf<FloatOperand>(form);
-    }
+  switch (weightType) {
+    case WEFTLT_R_16F: return routineOf<HalfOperand>(form);
+    case WEFTLT_R_16BF: return routineOf<BFloat16Operand>(form);
+    case WEFTLT_R_64F: return routineOf<DoubleOperand>(form);
+    default: return routineOf<FloatOperand>(form);
+  }
 #endif
 }
 

@@ -1,0 +1,60 @@
+find_package(GTest CONFIG REQUIRED)
+find_package(rapidcheck CONFIG REQUIRED)
+
+add_library(weftlt_test_support STATIC support.cpp)
+target_link_libraries(weftlt_test_support PUBLIC weftlt_client GTest::gmock_main)
+
+# The tests of the library go through its public API, so the same objects test either build of it.
+add_library(weftlt_library_tests OBJECT
+  allocation_count.cpp
+  api_test.cpp
+  cpu_test.cpp
+  epilogue_test.cpp
+  hard_cases_test.cpp
+  matmul_test.cpp
+  property_test.cpp
+  reference_test.cpp
+  refusal_test.cpp
+  repack_test.cpp)
+target_link_libraries(weftlt_library_tests PUBLIC weftlt_test_support rapidcheck)
+
+add_executable(weftlt-tests)
+target_link_libraries(weftlt-tests PRIVATE weftlt_library_tests weftlt)
+add_executable(weftlt-tests-emulated)
+target_link_libraries(weftlt-tests-emulated PRIVATE weftlt_library_tests weftlt_emulated)
+
+add_executable(weftlt-client-tests programs_test.cpp safetensors_test.cpp)
+target_link_libraries(weftlt-client-tests PRIVATE weftlt_test_support weftlt)
+add_dependencies(weftlt-client-tests weftlt-bench checkpoint_ffn)
+
+# The tests' own code is slow to optimise, and gains nothing from it.
+foreach(target IN ITEMS weftlt_test_support weftlt_library_tests weftlt-client-tests)
+  target_compile_options(${target} PRIVATE -O0)
+endforeach()
+
+set(seeded "RC_PARAMS=seed=1 max_success=150")
+add_test(NAME library COMMAND weftlt-tests)
+set_tests_properties(library PROPERTIES ENVIRONMENT "${seeded}")
+add_test(NAME library.emulated COMMAND weftlt-tests-emulated)
+set_tests_properties(library.emulated PROPERTIES ENVIRONMENT "${seeded};WEFTLT_TEST_EMULATED=1")
+add_test(NAME clients COMMAND weftlt-client-tests)
+
+# A sanitizer adds symbols and a runtime of its own, which these checks would trip over.
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  return()
+endif()
+add_test(NAME install
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_install.sh ${PROJECT_BINARY_DIR} ${PROJECT_SOURCE_DIR})
+
+if(TARGET weftlt_avx2)
+  add_test(NAME symbols
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_symbols.sh $<TARGET_FILE:weftlt>
+      $<TARGET_OBJECTS:weftlt_avx2> $<TARGET_OBJECTS:weftlt_avx512> $<TARGET_OBJECTS:weftlt_avx512bf16>)
+
+  # On a CPU with no AVX, and on one with AVX2 alone, no wider instruction may be reached.
+  find_program(WEFTLT_QEMU qemu-x86_64 REQUIRED)
+  foreach(cpu IN ITEMS Nehalem Haswell)
+    add_test(NAME library.${cpu} COMMAND ${WEFTLT_QEMU} -cpu ${cpu} $<TARGET_FILE:weftlt-tests>
+      --gtest_filter=Dispatch.*:MatmulTypes.*:Epilogue.Gates*/f16:Convert.Works*/bf16)
+  endforeach()
+endif()

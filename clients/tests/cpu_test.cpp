@@ -1,0 +1,230 @@
+// What only the CPU back end promises: threads, instruction sets and memory.
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cfenv>
+#include <chrono>
+#include <ctime>
+#include <thread>
+
+#include "tests/allocation_count.h"
+#include "tests/support.h"
+
+namespace weftlt::test {
+namespace {
+
+Device cpuWith(int threads) {
+  Device device(client::Backend::cpu);
+  check(weftLtSetThreadCount(device, threads));
+  return device;
+}
+
+/// Large enough for several workers. With f32 results, any change in the order of a sum shows.
+GemmSpec busyLayer(std::int64_t m = 2 * 333, std::int64_t n = 5, std::int64_t k = 700) {
+  GemmSpec spec = GemmSpec::linear(WEFTLT_R_16BF, m, n, k);
+  spec.d.type = WEFTLT_R_32F;
+  spec.activation = Activation::swiglu;
+  return spec;
+}
+
+std::ptrdiff_t threadsInProcess() {
+  return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {});
+}
+
+TEST(Threads, AnyCountGivesTheSameRightBits) {
+  // In turn: rows shared out; tokens packed together; tokens shared out; too few rows to share.
+  for (const GemmSpec& spec : {busyLayer(), busyLayer(2 * 75, 50, 3000),
+                               busyLayer(2 * 37, 600, 130), busyLayer(6, 90, 2500)}) {
+    Gemm gemm(cpuWith(1), spec);
+    for (const auto& algo : gemm.algos()) {
+      check(weftLtSetThreadCount(gemm.device(), 1));
+      gemm.run(&algo.algo);
+      ASSERT_EQ(gemm.judge().firstWrong, "");
+      const auto alone = bytesOf(gemm.d.buffer);
+      for (const int threads : {2, 3, 16}) {
+        check(weftLtSetThreadCount(gemm.device(), threads));
+        gemm.run(&algo.algo);
+        ASSERT_TRUE(alone == bytesOf(gemm.d.buffer)) << weftLtMatmulAlgoGetName(&algo.algo) << ", "
+                                                     << threads << " threads, " << describe(spec);
+      }
+    }
+  }
+}
+
+TEST(Threads, TokensTooLargeToPackAtOnceGoInSlabs) {
+  GemmSpec spec = layer(WEFTLT_R_16F, 34, 130, 70001);
+  Gemm gemm(cpuWith(3), spec);
+  gemm.run();
+  EXPECT_EQ(gemm.judge().inexact, 0);
+}
+
+TEST(Threads, TheCallersRoundingModeChangesNothing) {
+  Gemm gemm(cpuWith(1), busyLayer());
+  gemm.run();
+  const auto usual = bytesOf(gemm.d.buffer);
+  std::fesetround(FE_UPWARD);
+  gemm.run();
+  EXPECT_EQ(std::fegetround(), FE_UPWARD);
+  std::fesetround(FE_TONEAREST);
+  EXPECT_TRUE(usual == bytesOf(gemm.d.buffer));
+}
+
+TEST(Threads, ManyCallersShareOneHandle) {
+  const Device device = cpuWith(2);
+  std::vector<std::jthread> callers;
+  for (std::uint64_t seed = 0; seed < 4; ++seed) {
+    callers.emplace_back([&device, seed] {
+      GemmSpec spec = busyLayer();
+      spec.seed = seed;
+      Gemm gemm(device, spec);
+      gemm.run();
+      EXPECT_TRUE(gemm.judge().passed());
+      const auto first = bytesOf(gemm.d.buffer);
+      for (int round = 0; round < 30; ++round) {
+        gemm.run();
+        ASSERT_TRUE(first == bytesOf(gemm.d.buffer));
+      }
+    });
+  }
+}
+
+TEST(Threads, AForkedChildStartsItsOwnPoolOnFirstUse) {
+  Gemm gemm(cpuWith(3), busyLayer());
+  gemm.run();
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(60);
+    const auto before = threadsInProcess();
+    const Device unused = cpuWith(3);
+    const bool lazy = threadsInProcess() == before;
+    gemm.run();
+    _exit(lazy && threadsInProcess() == before + 2 && gemm.judge().passed() ? 0 : 1);
+  }
+  int status = -1;
+  ASSERT_EQ(waitpid(child, &status, 0), child);
+  EXPECT_EQ(status, 0);
+}
+
+TEST(Threads, IdleWorkersSleep) {
+  Gemm gemm(cpuWith(3), busyLayer());
+  gemm.run();
+  const std::clock_t before = std::clock();
+  std::this_thread::sleep_for(std::chrono::milliseconds(300));
+  EXPECT_LT(std::clock() - before, CLOCKS_PER_SEC / 10);  // spinning would take 0.3 s or more
+}
+
+TEST(ParallelFor, MayRunTasksInAnyOrderAndStartOtherMatmulsBetween) {
+  struct Host {
+    Gemm other{cpuWith(1), busyLayer(2 * 40, 9, 300)};
+    int mostTasks = 0;
+  } host;
+  Gemm gemm(cpuWith(5), busyLayer(2 * 75, 50, 3000));
+  const weftLtParallelFor_t backwards = [](void* data, int count, weftLtTask_t task,
+                                           void* taskData) {
+    Host& self = *static_cast<Host*>(data);
+    self.mostTasks = std::max(self.mostTasks, count);
+    for (int i = count - 1; i >= 0; --i) {
+      self.other.run();
+      task(taskData, i);
+    }
+  };
+  check(weftLtSetParallelFor(gemm.device(), backwards, &host));
+  expectRight(gemm);
+  EXPECT_EQ(host.mostTasks, 5);
+  EXPECT_TRUE(host.other.judge().passed());
+}
+
+TEST(Memory, ARepeatedCallAllocatesNothing) {
+  Gemm gemm(cpuWith(2), busyLayer());
+  gemm.run();
+  const std::size_t before = allocationCount();
+  check(gemm.launch(gemm.pointers(), nullptr));
+  gemm.pack();
+  EXPECT_EQ(allocationCount(), before);
+  EXPECT_FALSE(gemm.algos().empty());
+  EXPECT_GT(allocationCount(), before);  // so the count works
+}
+
+TEST(Memory, OffsetsAre64Bit) {
+  // Only the pages that the two columns touch ever exist.
+  constexpr std::int64_t kLd = (std::int64_t{1} << 32) + 7;
+  const Shape shape{WEFTLT_R_16BF, 20, 2, kLd};
+  void* memory = mmap(nullptr, shape.bytes() + 1024, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  ASSERT_NE(memory, MAP_FAILED);
+  const reference::View a{shape, static_cast<std::byte*>(memory)};
+  const reference::View b{shape, a.data + 256};
+  const reference::View d{{WEFTLT_R_16BF, 2, 2, kLd}, a.data + 512};
+  fill(a, Fill::randInt, 1);
+  fill(b, Fill::randInt, 2);
+
+  const GemmSpec spec = layer(WEFTLT_R_16BF, 2, 2, 20);
+  const float one = 1;
+  const float zero = 0;
+  check(weftLtMatmul(cpuWith(1), spec.describe(), &one, a.data, Layout(shape), b.data,
+                     Layout(shape), &zero, nullptr, nullptr, d.data, Layout(d.shape), nullptr,
+                     nullptr, 0, nullptr));
+  EXPECT_EQ(reference::judge(spec, {a, b, {}, {}, d}).inexact, 0);
+  munmap(memory, shape.bytes() + 1024);
+}
+
+std::vector<std::pair<int, std::string>> kernelsOfCpu() {
+  std::vector<std::pair<int, std::string>> kernels;
+  for (const auto& algo : Gemm(cpuWith(1), layer(WEFTLT_R_16BF, 64, 1, 64)).algos()) {
+    kernels.emplace_back(client::idOf(algo.algo), weftLtMatmulAlgoGetName(&algo.algo));
+  }
+  std::ranges::sort(kernels);
+  return kernels;
+}
+
+TEST(Dispatch, OffersTheKernelsThatTheCpuHasUnderStableIds) {
+  std::vector<std::pair<int, std::string>> expected{
+      {1, "scalar_decode"},      {2, "scalar_prefill"},     {11, "avx2_decode"},
+      {12, "avx2_prefill"},      {21, "avx512_decode"},     {22, "avx512_prefill"},
+      {31, "avx512bf16_decode"}, {32, "avx512bf16_prefill"}};
+  if (std::getenv("WEFTLT_TEST_EMULATED") == nullptr) {
+#ifdef __x86_64__
+    if (!__builtin_cpu_supports("avx512bf16")) expected.resize(6);
+    if (!__builtin_cpu_supports("avx512bw")) expected.resize(4);
+    if (!__builtin_cpu_supports("avx2")) expected.resize(2);
+#else
+    expected.resize(2);
+#endif
+  }
+  const ScopedVariable noLimit("WEFTLT_MAX_ISA", "");
+  EXPECT_EQ(kernelsOfCpu(), expected);
+
+  const ScopedVariable limit("WEFTLT_MAX_ISA", " AVX2");
+  expected.resize(std::min<std::size_t>(expected.size(), 4));
+  EXPECT_EQ(kernelsOfCpu(), expected);
+}
+
+TEST(Dispatch, PicksTheFormByTheNumberOfTokens) {
+  const auto first = [](std::int64_t n) -> std::string {
+    return weftLtMatmulAlgoGetName(
+        &Gemm(cpuWith(1), layer(WEFTLT_R_32F, 64, n, 64)).algos()[0].algo);
+  };
+  EXPECT_THAT(first(1), testing::EndsWith("_decode"));
+  EXPECT_THAT(first(512), testing::EndsWith("_prefill"));
+}
+
+TEST(Environment, SetsTheThreadCountAndRefusesNonsense) {
+  weftLtHandle_t handle = nullptr;
+  {
+    const ScopedVariable threads("WEFTLT_NUM_THREADS", "7");
+    EXPECT_EQ(Device(client::Backend::cpu).threads(), 7);
+  }
+  for (const char* value : {"many", "-1", "2.5", "99999999999"}) {
+    const ScopedVariable threads("WEFTLT_NUM_THREADS", value);
+    expectFailure(weftLtCreateOn(&handle, WEFTLT_DEVICE_CPU, 0),
+                  "WEFTLT_NUM_THREADS is \"" + std::string(value));
+  }
+  const ScopedVariable isa("WEFTLT_MAX_ISA", "sse9");
+  expectFailure(weftLtCreateOn(&handle, WEFTLT_DEVICE_CPU, 0), "WEFTLT_MAX_ISA is \"sse9\"");
+  EXPECT_EQ(handle, nullptr);
+}
+
+}  // namespace
+}  // namespace weftlt::test

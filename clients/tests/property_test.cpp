@@ -1,0 +1,79 @@
+// Random problems. RC_PARAMS sets the seed and the count, and a failure is shrunk and printed.
+#include <rapidcheck.h>
+
+#include "tests/support.h"
+
+namespace weftlt::test {
+namespace {
+
+std::int64_t upTo(std::int64_t most) {
+  return *rc::gen::resize(100, rc::gen::inRange<std::int64_t>(0, most + 1));
+}
+bool coin() { return upTo(1) == 1; }
+
+template <class Values>
+auto oneOf(const Values& values) {
+  return values[upTo(std::ssize(values) - 1)];
+}
+
+void drawStorage(client::Storage& storage, const std::function<Shape()>& shape, bool mayBeShared) {
+  storage.order = coin() ? WEFTLT_ORDER_ROW : WEFTLT_ORDER_COL;
+  storage.ld = shape().ld + upTo(3);
+  storage.batchStride = mayBeShared && coin() ? 0 : shape().matrixElements() + upTo(1) * 5;
+}
+
+GemmSpec drawProblem() {
+  GemmSpec spec = layer(oneOf(kTypes), upTo(150), upTo(40), upTo(200));
+  spec.seed = upTo(1000);
+  spec.fill = coin() ? Fill::normDist : Fill::randInt;
+  spec.placement = coin() ? Placement::aligned : Placement::atEnd;
+  spec.batches = static_cast<std::int32_t>(1 + upTo(2));
+  spec.activation = static_cast<Activation>(upTo(static_cast<int>(Activation::reglu)));
+  spec.gateLayout = oneOf(kGateLayouts);
+  if (spec.gated()) spec.m += spec.m % 2;
+  spec.bias = coin();
+  spec.alpha = oneOf(std::array{1.0, -0.5, 0.125});
+  spec.beta = oneOf(std::array{0.0, 1.0, -2.0});
+  spec.cIsD = !spec.gated() && coin();
+  spec.transA = upTo(3) > 0;
+  spec.transB = upTo(3) == 0;
+  spec.a.swizzle = spec.transA && coin();
+  spec.b.swizzle = !spec.transB && upTo(3) == 0;
+  if (spec.a.type != WEFTLT_R_64F && coin()) spec.d.type = WEFTLT_R_32F;
+  drawStorage(spec.a, [&] { return spec.shapeA(); }, true);
+  drawStorage(spec.b, [&] { return spec.shapeB(); }, true);
+  if (!spec.cIsD) drawStorage(spec.c, [&] { return spec.shapeC(); }, true);
+  drawStorage(spec.d, [&] { return spec.shapeD(); }, false);
+  return spec;
+}
+
+TEST(Property, AnyValidMatmulIsRightOnEveryKernel) {
+  EXPECT_TRUE(rc::check([] {
+    Gemm gemm(testDevice(), drawProblem());
+    RC_LOG() << describe(gemm.spec());
+    for (const auto& algo : gemm.algos()) {
+      gemm.run(&algo.algo);
+      RC_ASSERT(gemm.judge().firstWrong == "");
+    }
+  }));
+}
+
+TEST(Property, UnpackingUndoesPacking) {
+  EXPECT_TRUE(rc::check([] {
+    const Device device = testDevice();
+    Shape shape{oneOf(kTypes), upTo(300), upTo(100)};
+    if (coin()) shape = {shape.type, shape.rows, shape.cols, shape.cols, WEFTLT_ORDER_ROW};
+    const Matrix source(device, shape, Placement::atEnd);
+    const Matrix packed(device, shape.packed(), Placement::atEnd);
+    const Matrix back(device, shape, Placement::atEnd);
+    fill(source, Fill::normDist, 1);
+    check(
+        weftLtRepack(device, source.layout(), source.data, packed.layout(), packed.data, nullptr));
+    check(weftLtRepack(device, packed.layout(), packed.data, back.layout(), back.data, nullptr));
+    device.synchronize();
+    RC_ASSERT(std::ranges::equal(source.buffer, back.buffer));
+  }));
+}
+
+}  // namespace
+}  // namespace weftlt::test

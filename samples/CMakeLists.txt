@@ -1,0 +1,12 @@
+# Each sample checks its own result, and so is a test too.
+foreach(source IN ITEMS bias_relu.cpp fused_swiglu.cpp pad_and_swizzle.cpp plain_c.c)
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE weftlt::weftlt)
+  add_test(NAME sample.${name} COMMAND ${name})
+endforeach()
+
+if(TARGET weftlt_client)
+  add_executable(checkpoint_ffn checkpoint_ffn.cpp)
+  target_link_libraries(checkpoint_ffn PRIVATE weftlt_client weftlt::weftlt)
+endif()
