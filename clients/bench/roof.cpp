@@ -78,15 +78,16 @@ WEFTLT_WIDEST std::uint64_t readStreams(const std::byte* data, std::size_t size,
 // A macro, since a template cannot pass its target's instructions on to an intrinsic. The probe
 // returns its flops.
 #define WEFTLT_PROBE(Vector, flopsPerLane, update)                 \
-  Vector sums[kChains] = {};                                       \
-  Vector x = Vector{} + 0.5F;                                      \
+  using V = Vector;                                                \
+  V sums[kChains] = {};                                            \
+  V x = V{} + 0.5F;                                                \
   for (std::int64_t step = 0; step < kProbeSteps; ++step) {        \
-    _Pragma("GCC unroll 12") for (Vector & sum : sums) {           \
+    _Pragma("GCC unroll 12") for (V & sum : sums) {                \
       asm volatile("" : WEFTLT_REGISTER(x), WEFTLT_REGISTER(sum)); \
       sum = update;                                                \
     }                                                              \
   }                                                                \
-  return double{kProbeSteps} * kChains * (flopsPerLane) * sizeof(Vector) / 4
+  return double{kProbeSteps} * kChains * (flopsPerLane) * sizeof(V) / 4
 
 #ifdef __x86_64__
 #define WEFTLT_REGISTER "+v"

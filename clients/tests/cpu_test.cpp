@@ -74,6 +74,7 @@ TEST(Threads, TheCallersRoundingModeChangesNothing) {
 TEST(Threads, ManyCallersShareOneHandle) {
   const Device device = cpuWith(2);
   std::vector<std::jthread> callers;
+  callers.reserve(4);
   for (std::uint64_t seed = 0; seed < 4; ++seed) {
     callers.emplace_back([&device, seed] {
       GemmSpec spec = busyLayer();

@@ -30,13 +30,13 @@ std::string concat(const Parts&... parts) {
 }
 
 template <class... Parts>
-[[noreturn, gnu::cold, gnu::noinline]] void fail(weftLtStatus_t status, Parts... parts) {
+[[noreturn, gnu::cold, gnu::noinline]] void fail(weftLtStatus_t status, const Parts&... parts) {
   throw Error(status, concat(parts...));
 }
 
 /// Refuses a wrong argument. The message is built only on failure.
 template <class... Parts>
-void require(bool condition, Parts... parts) {
+void require(bool condition, const Parts&... parts) {
   if (!condition) [[unlikely]] {
     fail(WEFTLT_STATUS_INVALID_VALUE, parts...);
   }
