@@ -17,6 +17,7 @@ endif()
 # These two take the library's header alone, so that a program can link either build of it.
 add_library(weftlt_reference STATIC reference/matmul.cpp reference/number.cpp reference/shape.cpp)
 target_include_directories(weftlt_reference PUBLIC . ../library/include)
+set_target_properties(weftlt_reference PROPERTIES POSITION_INDEPENDENT_CODE ON)
 
 add_library(weftlt_client STATIC
   common/buffer.cpp
@@ -28,6 +29,15 @@ add_library(weftlt_client STATIC
 target_link_libraries(weftlt_client
   PUBLIC weftlt_reference Boost::program_options fmt::fmt-header-only nlohmann_json::nlohmann_json
          Threads::Threads)
+
+# What a program links to run on real hardware.
+add_library(weftlt_native INTERFACE)
+target_link_libraries(weftlt_native INTERFACE weftlt_client weftlt::weftlt)
+if(WEFTLT_HAVE_CUDA)
+  target_compile_definitions(weftlt_client PUBLIC WEFTLT_HAVE_CUDA)
+  target_link_libraries(weftlt_client PUBLIC CUDA::toolkit)
+  target_link_libraries(weftlt_native INTERFACE CUDA::cudart_static)
+endif()
 
 if(WEFTLT_BUILD_CLIENTS)
   add_subdirectory(bench)

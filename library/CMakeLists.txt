@@ -9,6 +9,9 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 
 include(cmake/cpu_kernels.cmake)
+if(WEFTLT_HAVE_CUDA)
+  include(cmake/cuda.cmake)
+endif()
 
 add_library(weftlt_common OBJECT
   src/api/algo.cpp
@@ -36,7 +39,8 @@ add_library(weftlt_common OBJECT
   src/plan/select.cpp)
 target_link_libraries(weftlt_common PRIVATE weftlt_options)
 
-# A shared library with the public API. An EMULATED one has every kernel, on portable code.
+# A shared library with the public API. An EMULATED one has every kernel, on portable code
+# and on an emulated GPU.
 function(weftlt_add_library name)
   cmake_parse_arguments(arg EMULATED "" "" ${ARGN})
   add_library(${name} SHARED
@@ -53,12 +57,15 @@ function(weftlt_add_library name)
   target_link_options(${name} PRIVATE
     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/cmake/exports.map LINKER:-z,nodelete)
   weftlt_add_cpu_kernels(${name} ${arg_EMULATED})
+  if(WEFTLT_HAVE_CUDA)
+    weftlt_add_cuda(${name} ${arg_EMULATED})
+  endif()
 endfunction()
 
 weftlt_add_library(weftlt)
 add_library(weftlt::weftlt ALIAS weftlt)
 set_target_properties(weftlt PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
-if(WEFTLT_BUILD_TESTS)
+if(WEFTLT_BUILD_TESTS AND NOT WEFTLT_DEVICE_TESTS_ONLY)
   weftlt_add_library(weftlt_emulated EMULATED)
 endif()
 

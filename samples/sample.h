@@ -11,6 +11,10 @@
 #include <string.h>
 #include <weftlt/weftlt.h>
 
+#ifdef WEFTLT_HAVE_CUDA
+#include <cuda_runtime_api.h>
+#endif
+
 static inline void quit(const char* message) {
   fprintf(stderr, "%s\n", message);
   exit(EXIT_FAILURE);
@@ -40,21 +44,44 @@ static inline weftLtHandle_t handleFromArguments(int argc, char** argv) {
   return createHandle(argc == 3 ? argv[2] : "cpu");
 }
 
+static inline int isOnGpu(weftLtHandle_t handle) {
+  weftLtDeviceKind_t kind;
+  check(weftLtGetDevice(handle, &kind, NULL));
+  return kind == WEFTLT_DEVICE_CUDA;
+}
+
+#ifdef WEFTLT_HAVE_CUDA
+#define ON_GPU(call) checkCuda(call)
+static inline void checkCuda(cudaError_t error) {
+  if (error != cudaSuccess) quit(cudaGetErrorString(error));
+}
+#else
+#define ON_GPU(call) quit("this sample was built without CUDA")
+#endif
+
 /* Memory that both the host and the handle's device can use. Any alignment would work, but a packed
  * weight is read fastest from the start of a cache line. */
 static inline void* allocate(weftLtHandle_t handle, size_t bytes) {
-  (void)handle;
-  void* memory;
-  if (posix_memalign(&memory, 256, bytes) != 0) quit("out of memory");
+  void* memory = NULL;
+  if (isOnGpu(handle)) {
+    ON_GPU(cudaMallocManaged(&memory, bytes, cudaMemAttachGlobal));
+  } else if (posix_memalign(&memory, 256, bytes) != 0) {
+    quit("out of memory");
+  }
   return memory;
 }
 
 static inline void release(weftLtHandle_t handle, void* memory) {
-  (void)handle;
-  free(memory);
+  if (isOnGpu(handle)) {
+    ON_GPU(cudaFree(memory));
+  } else {
+    free(memory);
+  }
 }
 
-/* Waits until the host may read what the device wrote. */
-static inline void synchronize(weftLtHandle_t handle) { (void)handle; }
+/* Waits until the host may touch memory that the device has used. */
+static inline void synchronize(weftLtHandle_t handle) {
+  if (isOnGpu(handle)) ON_GPU(cudaDeviceSynchronize());
+}
 
 #endif /* WEFTLT_SAMPLE_H */

@@ -11,10 +11,15 @@ add_executable(weftlt-bench
   report.cpp
   roof.cpp
   timing.cpp)
-target_link_libraries(weftlt-bench PRIVATE weftlt_client weftlt::weftlt)
+target_link_libraries(weftlt-bench PRIVATE weftlt_native)
 set_target_properties(weftlt-bench PROPERTIES
-  INSTALL_RPATH "$ORIGIN/../${CMAKE_INSTALL_LIBDIR}" INSTALL_RPATH_USE_LINK_PATH ON)
+  INSTALL_RPATH "$ORIGIN/../${CMAKE_INSTALL_LIBDIR}")
 install(TARGETS weftlt-bench)
+
+if(WEFTLT_HAVE_CUDA)
+  target_sources(weftlt-bench PRIVATE gate_kernel.cu gpu.cpp peer_cublaslt.cpp)
+  set_target_properties(weftlt-bench PROPERTIES CUDA_ARCHITECTURES "80;90-real")
+endif()
 
 set(WEFTLT_ONEDNN_ROOT "" CACHE PATH "A oneDNN 3 built on OpenMP, for weftlt-bench --peer onednn")
 if(WEFTLT_ONEDNN_ROOT)
@@ -25,6 +30,7 @@ if(WEFTLT_ONEDNN_ROOT)
     COMPILE_OPTIONS -isystem${WEFTLT_ONEDNN_ROOT}/include)
   set_source_files_properties(peers.cpp PROPERTIES COMPILE_DEFINITIONS WEFTLT_HAVE_ONEDNN)
   target_link_libraries(weftlt-bench PRIVATE ${onednn} ${openmp})
+  set_property(TARGET weftlt-bench APPEND PROPERTY INSTALL_RPATH ${WEFTLT_ONEDNN_ROOT}/lib)
   # That oneDNN may need the newer C++ runtime beside it, which the run path finds.
   target_link_options(weftlt-bench PRIVATE LINKER:--allow-shlib-undefined)
 endif()

@@ -17,11 +17,17 @@ Contender ourContender(const client::Gemm& gemm, const weftLtMatmulHeuristicResu
   const client::Device& device = gemm.device();
   const client::Matrix& weight = gemm.weight();
   Rotation weights(device, weight.buffer, Rotation::copiesFor(rotatingBytes, weight.buffer.size()));
-  return {weftLtMatmulAlgoGetName(&algo.algo),
-          [&gemm, algo, weights, workspace = device.allocate(algo.workspaceSize)]() mutable {
-            client::GemmPointers pointers = gemm.pointers();
-            (&gemm.weight() == &gemm.packedA ? pointers.a : pointers.b) = weights.next();
-            client::check(gemm.launch(pointers, &algo.algo, workspace));
+  const bool weightIsA = &weight == &gemm.packedA;
+  Rotation tokens(device, (weightIsA ? gemm.packedB : gemm.packedA).buffer, 1);
+  Rotation output(device, gemm.d.buffer, 1);
+  const client::Buffer workspace = device.allocateResident(algo.workspaceSize);
+
+  return {weftLtMatmulAlgoGetName(&algo.algo), [=, &gemm]() mutable {
+            std::byte* d = output.next();
+            client::GemmPointers pointers{weights.next(), tokens.next(),
+                                          gemm.spec().cIsD ? d : gemm.c.data, d};
+            if (!weightIsA) std::swap(pointers.a, pointers.b);
+            client::check(gemm.launch(pointers, &algo.algo, workspace, gemm.device().stream()));
           }};
 }
 

@@ -3,6 +3,7 @@
 #include <cstdio>
 
 #include "bench/contest.h"
+#include "bench/gpu.h"
 #include "bench/models.h"
 #include "bench/modes.h"
 #include "bench/peers.h"
@@ -26,25 +27,51 @@ class ModelRun {
       : device_(device),
         options_(options),
         makePeer_(options.peer.empty() ? nullptr : findPeer(options.peer)),
-        roof_(device.threads()) {}
+        cpuRoof_(device.isCpu() ? std::optional<CpuRoof>(device.threads()) : std::nullopt) {}
 
-  Row measure(const Layer& layer, std::int64_t tokens) const {
+  /// One row for each algo that the options ask for, the heuristic's choice first.
+  std::vector<Row> measure(const Layer& layer, std::int64_t tokens) const {
     client::Gemm gemm(device_, specOf(layer, tokens));
-    const GemmSpec& spec = gemm.spec();
-    const auto algo = chooseAlgos(gemm, options_)[0];
-    const std::size_t rotatingBytes =
-        options_.rotatingBytes.value_or(tokens <= kMostDecodeTokens ? kDecodeRotation : 0);
-
+    const bool cold = tokens <= kMostDecodeTokens || !device_.isCpu();
+    const std::size_t rotatingBytes = options_.rotatingBytes.value_or(cold ? kDecodeRotation : 0);
     Contest contest;
-    contest.ours = ourContender(gemm, algo, rotatingBytes);
     if (makePeer_ != nullptr) contest.peer = makePeer_(gemm, rotatingBytes);
-    const auto memorySeconds = [&] { return spec.bytes() / roof_.readBandwidth(); };
+
+    std::vector<Row> rows;
+    for (const auto& algo : chooseAlgos(gemm, options_)) {
+      contest.ours = ourContender(gemm, algo, rotatingBytes);
+      rows.push_back(measure(layer, gemm, algo, contest, rotatingBytes > 0));
+      rows.back()["rank"] = rows.size() - 1;
+    }
+    return rows;
+  }
+
+ private:
+  /// Gives the contest the roof that binds it, and returns that roof's name.
+  const char* chooseRoof(const GemmSpec& spec, bool cold, Contest& contest) const {
+    if (!cpuRoof_) {
+#ifdef WEFTLT_HAVE_CUDA
+      contest.roofSeconds = [seconds = spec.bytes() / nominalBandwidth(device_)] {
+        return seconds;
+      };
+#endif
+      return "dram";
+    }
+    const CpuRoof& roof = *cpuRoof_;
+    const auto memorySeconds = [&] { return spec.bytes() / roof.readBandwidth(); };
     const auto computeSeconds = [&] {
       const double lanesLost = spec.a.type == WEFTLT_R_64F ? 2 : 1;
-      return lanesLost * spec.flops() / roof_.peakFlops(contest.ours.name);
+      return lanesLost * spec.flops() / roof.peakFlops(contest.ours.name);
     };
-    const bool memoryBound = rotatingBytes > 0 && memorySeconds() > computeSeconds();
-    contest.roofSeconds = [&] { return memoryBound ? memorySeconds() : computeSeconds(); };
+    const bool memoryBound = cold && memorySeconds() > computeSeconds();
+    contest.roofSeconds = [=] { return memoryBound ? memorySeconds() : computeSeconds(); };
+    return memoryBound ? "read" : "fma";
+  }
+
+  Row measure(const Layer& layer, client::Gemm& gemm, const weftLtMatmulHeuristicResult_t& algo,
+              Contest contest, bool cold) const {
+    const GemmSpec& spec = gemm.spec();
+    const char* roof = chooseRoof(spec, cold, contest);
     const Outcome outcome = hold(device_, contest, options_.rounds);
 
     Row row{{"model", layer.model},
@@ -56,7 +83,7 @@ class ModelRun {
             {"us", outcome.seconds * 1e6},
             {"gflops", spec.flops() / outcome.seconds / 1e9},
             {"gb_per_s", spec.bytes() / outcome.seconds / 1e9},
-            {"roof", memoryBound ? "read" : "fma"},
+            {"roof", roof},
             {"of_roof", outcome.ofRoof}};
     if (contest.peer) {
       row["peer_kernel"] = contest.peer->name;
@@ -73,7 +100,6 @@ class ModelRun {
     return row;
   }
 
- private:
   GemmSpec specOf(const Layer& layer, std::int64_t tokens) const {
     GemmSpec spec = options_.spec;
     spec.m = layer.m;
@@ -88,14 +114,16 @@ class ModelRun {
   const client::Device& device_;
   const Options& options_;
   PeerMaker makePeer_;
-  CpuRoof roof_;
+  std::optional<CpuRoof> cpuRoof_;
 };
 
 void printHeading(const client::Device& device, const Options& options) {
-  fmt::print("{} weights, {} tokens, {} threads, median of {} rounds\n",
-             spell(kTypes, options.spec.a.type), spell(kTypes, options.spec.b.type),
-             device.threads(), options.rounds);
-  fmt::print("{:13} {:7} {:>6} {:>6} {:>5}  {:18} {:>10} {:>8} {:>6} {:>9}", "model", "layer", "M",
+  fmt::print("{} weights, {} tokens, {}, median of {} rounds\n", spell(kTypes, options.spec.a.type),
+             spell(kTypes, options.spec.b.type),
+             device.isCpu() ? fmt::format("{} threads", device.threads())
+                            : fmt::format("CUDA device {}", device.index()),
+             options.rounds);
+  fmt::print("{:13} {:7} {:>6} {:>6} {:>5}  {:20} {:>10} {:>9} {:>6} {:>9}", "model", "layer", "M",
              "K", "N", "kernel", "us", "GFLOP/s", "GB/s", "of roof");
   if (options.verify) fmt::print(" {:>14}", "error");
   if (!options.peer.empty()) fmt::print(" {:>7}  over {}", "speedup", options.peer);
@@ -105,7 +133,7 @@ void printHeading(const client::Device& device, const Options& options) {
 void printLine(const Row& row) {
   const auto text = [&](const char* name) { return row[name].get<std::string>(); };
   const auto number = [&](const char* name) { return row[name].get<double>(); };
-  fmt::print("{:13} {:7} {:6.0f} {:6.0f} {:5.0f}  {:18} {:10.1f} {:8.1f} {:6.1f} {:3.0f}% {:4}",
+  fmt::print("{:13} {:7} {:6.0f} {:6.0f} {:5.0f}  {:20} {:10.1f} {:9.1f} {:6.1f} {:3.0f}% {:4}",
              text("model"), text("layer"), number("m"), number("k"), number("n"), text("kernel"),
              number("us"), number("gflops"), number("gb_per_s"), 100 * number("of_roof"),
              text("roof"));
@@ -117,10 +145,16 @@ void printLine(const Row& row) {
   std::fflush(stdout);
 }
 
+/// Of the heuristic's choices.
 double geometricMeanSpeedup(const std::vector<Row>& rows) {
   double sum = 0;
-  for (const Row& row : rows) sum += std::log(row["speedup"].get<double>());
-  return std::exp(sum / static_cast<double>(rows.size()));
+  int count = 0;
+  for (const Row& row : rows) {
+    if (row["rank"] != 0) continue;
+    sum += std::log(row["speedup"].get<double>());
+    ++count;
+  }
+  return std::exp(sum / count);
 }
 
 }  // namespace
@@ -135,16 +169,18 @@ bool runModels(const client::Device& device, const Options& options) {
   std::vector<Row> rows;
   for (const Layer& layer : layers) {
     for (const std::int64_t tokens : options.tokenCounts) {
-      rows.push_back(run.measure(layer, tokens));
-      if (options.json) continue;
-      if (rows.size() == 1) printHeading(device, options);
-      printLine(rows.back());
+      for (const Row& row : run.measure(layer, tokens)) {
+        if (!options.json && rows.empty()) printHeading(device, options);
+        if (!options.json) printLine(row);
+        rows.push_back(row);
+      }
     }
   }
 
   if (options.json) {
     Row summary{{"a_type", spell(kTypes, options.spec.a.type)},
                 {"b_type", spell(kTypes, options.spec.b.type)},
+                {"backend", device.isCpu() ? "cpu" : "cuda"},
                 {"threads", device.threads()},
                 {"results", rows}};
     if (!options.peer.empty()) {

@@ -36,17 +36,22 @@ bool runPack(const client::Device& device, const Options& options) {
   shape.type = spec.d.type;
   const Matrix packed(device, shape.packed());
 
+  Rotation from(device, source.buffer, 1);
+  Rotation to(device, packed.buffer, 1);
   Contest contest;
-  contest.ours.call = [&, from = source.layout(), to = packed.layout()] {
-    client::check(weftLtRepack(device, from, source.data, to, packed.data, nullptr));
+  contest.ours.call = [&, fromLayout = source.layout(), toLayout = packed.layout()] {
+    client::check(
+        weftLtRepack(device, fromLayout, from.next(), toLayout, to.next(), device.stream()));
   };
   const std::size_t bytes = source.buffer.size() + packed.buffer.size();
-  const Matrix copyFrom(device, {WEFTLT_R_8U, static_cast<std::int64_t>(bytes / 2), 1});
-  const Matrix copyTo(device, copyFrom.shape);
-  contest.roofSeconds = [&] {
-    return timeThreadedCopy(device.threads(), copyTo.data, copyFrom.data, bytes / 2);
-  };
+  if (device.isCpu()) {
+    const Matrix copyFrom(device, {WEFTLT_R_8U, static_cast<std::int64_t>(bytes / 2), 1});
+    contest.roofSeconds = [&, copyFrom, copyTo = Matrix(device, copyFrom.shape)] {
+      return timeThreadedCopy(device.threads(), copyTo.data, copyFrom.data, bytes / 2);
+    };
+  }
   const Outcome outcome = hold(device, contest, options.rounds);
+  if (!device.isCpu()) device.copy(packed.data, to.next(), packed.buffer.size());
 
   Row row{{"function", "pack"},
           {"transA", spell(kTransposes, options.spec.transA)},
@@ -55,8 +60,8 @@ bool runPack(const client::Device& device, const Options& options) {
           {"a_type", spell(kTypes, spec.a.type)},
           {"d_type", spell(kTypes, spec.d.type)},
           {"us", outcome.seconds * 1e6},
-          {"gb_per_s", static_cast<double>(bytes) / outcome.seconds / 1e9},
-          {"of_memcpy", outcome.ofRoof}};
+          {"gb_per_s", static_cast<double>(bytes) / outcome.seconds / 1e9}};
+  if (device.isCpu()) row["of_memcpy"] = outcome.ofRoof;
   if (options.verify) row["verified"] = isPackedRight(device, source, packed);
   Report report(options.json);
   report.add(row);

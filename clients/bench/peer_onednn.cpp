@@ -100,8 +100,7 @@ class Layer {
   /// Guards against timing something other than the layer.
   bool isRight() {
     run();
-    return reference::judge(gemm_.spec(), {gemm_.a, gemm_.b, {}, gemm_.bias, output_}, 1)
-               .normError < 0.02;
+    return gemm_.resembles(output_);
   }
 
  private:

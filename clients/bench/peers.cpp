@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "bench/contest.h"
+#include "bench/gpu.h"
 #include "bench/spellings.h"
 
 namespace weftlt::bench {
@@ -51,8 +52,15 @@ constexpr PeerMaker kOnednn = onednnPeer;
 constexpr PeerMaker kOnednn = nullptr;
 #endif
 
+#ifdef WEFTLT_HAVE_CUDA
+constexpr PeerMaker kCublasLt = cublasLtPeer;
+#else
+constexpr PeerMaker kCublasLt = nullptr;
+#endif
+
 constexpr auto kPeers = std::to_array<Spelling<Peer>>({
     {"onednn", {kOnednn, "oneDNN"}},
+    {"cublaslt", {kCublasLt, "cuBLASLt"}},
     {"no_epilogue", {variantPeer<dropEpilogue>, "weftLt without the epilogue"}},
     {"padded", {variantPeer<padSizes>, "weftLt with M and K rounded up to whole tiles"}},
     {"unpacked", {variantPeer<leaveUnpacked>, "weftLt on plain weights"}},

@@ -5,20 +5,20 @@
 #include <cmath>
 #include <thread>
 
+#include "bench/gpu.h"
+
 namespace weftlt::bench {
 namespace {
 
-constexpr double kTurnSeconds = 0.025;
+constexpr double kCpuTurnSeconds = 0.025;
+constexpr double kGpuTurnSeconds = 0.003;
 constexpr std::chrono::milliseconds kPause{15};
 
 }  // namespace
 
 Rotation::Rotation(const client::Device& device, const client::Buffer& original, std::size_t copies)
     : memory_(original), stride_((original.size() + 255) / 256 * 256), copies_(copies) {
-  if (copies == 1) return;
-  memory_ = device.allocate(stride_ * copies);
-  for (std::size_t i = 0; i < copies; ++i)
-    std::ranges::copy(original, memory_.data() + i * stride_);
+  if (copies > 1 || !device.isCpu()) memory_ = device.replicate(original, copies, stride_);
 }
 
 std::size_t Rotation::copiesFor(std::size_t rotatingBytes, std::size_t setBytes) {
@@ -32,6 +32,9 @@ double timeCalls(const client::Device& device, const Contender& contender, int c
                  int calls) {
   for (int i = 0; i < coldCalls; ++i) contender.call();
   device.synchronize();
+#ifdef WEFTLT_HAVE_CUDA
+  if (!device.isCpu()) return timeOnGpu(device, contender, calls);
+#endif
   const auto start = std::chrono::steady_clock::now();
   for (int i = 0; i < calls; ++i) contender.call();
   device.synchronize();
@@ -39,13 +42,14 @@ double timeCalls(const client::Device& device, const Contender& contender, int c
 }
 
 int callsToTime(const client::Device& device, const Contender& contender) {
-  double seconds = timeCalls(device, contender, 0, 1);
-  if (seconds < kTurnSeconds) seconds = timeCalls(device, contender, 1, 3);
-  return static_cast<int>(std::clamp(std::ceil(kTurnSeconds / seconds), 1.0, 1e5));
+  const double turn = device.isCpu() ? kCpuTurnSeconds : kGpuTurnSeconds;
+  double seconds = timeCalls(device, contender, device.isCpu() ? 0 : 1, 1);
+  if (seconds < turn) seconds = timeCalls(device, contender, 1, 3);
+  return static_cast<int>(std::clamp(std::ceil(turn / seconds), 1.0, 1e5));
 }
 
 double timeTurn(const client::Device& device, const Contender& contender, int calls) {
-  std::this_thread::sleep_for(kPause);
+  if (device.isCpu()) std::this_thread::sleep_for(kPause);
   return timeCalls(device, contender, (calls + 2) / 4, calls);
 }
 

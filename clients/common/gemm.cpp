@@ -107,4 +107,8 @@ reference::Verdict Gemm::judge(std::int64_t mostColumns) const {
   return reference::judge(spec_, {a, b, c, bias, d}, mostColumns);
 }
 
+bool Gemm::resembles(const reference::View& result) const {
+  return reference::judge(spec_, {a, b, c, bias, result}, 1).normError < 0.02;
+}
+
 }  // namespace weftlt::client

@@ -68,6 +68,9 @@ class Gemm {
   reference::Verdict judge(
       std::int64_t mostColumns = std::numeric_limits<std::int64_t>::max()) const;
 
+  /// A loose check that another library's result, however it rounds, is of this problem.
+  bool resembles(const reference::View& result) const;
+
  private:
   Device device_;
   GemmSpec spec_;

@@ -1,8 +1,8 @@
 find_package(GTest CONFIG REQUIRED)
 find_package(rapidcheck CONFIG REQUIRED)
 
-add_library(weftlt_test_support STATIC support.cpp)
-target_link_libraries(weftlt_test_support PUBLIC weftlt_client GTest::gmock_main)
+add_library(weftlt_test_support STATIC main.cpp support.cpp)
+target_link_libraries(weftlt_test_support PUBLIC weftlt_client GTest::gmock)
 
 # The tests of the library go through its public API, so the same objects test either build of it.
 add_library(weftlt_library_tests OBJECT
@@ -18,26 +18,43 @@ add_library(weftlt_library_tests OBJECT
   repack_test.cpp)
 target_link_libraries(weftlt_library_tests PUBLIC weftlt_test_support rapidcheck)
 
-add_executable(weftlt-tests)
-target_link_libraries(weftlt-tests PRIVATE weftlt_library_tests weftlt)
-add_executable(weftlt-tests-emulated)
-target_link_libraries(weftlt-tests-emulated PRIVATE weftlt_library_tests weftlt_emulated)
+if(WEFTLT_HAVE_CUDA)
+  target_sources(weftlt_library_tests PRIVATE gpu_test.cpp)
+endif()
 
+add_executable(weftlt-tests)
+target_link_libraries(weftlt-tests PRIVATE weftlt_library_tests weftlt_native)
 add_executable(weftlt-client-tests programs_test.cpp safetensors_test.cpp)
-target_link_libraries(weftlt-client-tests PRIVATE weftlt_test_support weftlt)
+target_link_libraries(weftlt-client-tests PRIVATE weftlt_test_support weftlt_native)
 add_dependencies(weftlt-client-tests weftlt-bench checkpoint_ffn)
 
 # The tests' own code is slow to optimise, and gains nothing from it.
-foreach(target IN ITEMS weftlt_test_support weftlt_library_tests weftlt-client-tests)
+foreach(target IN ITEMS weftlt_library_tests weftlt-client-tests)
   target_compile_options(${target} PRIVATE -O0)
 endforeach()
 
 set(seeded "RC_PARAMS=seed=1 max_success=150")
-add_test(NAME library COMMAND weftlt-tests)
-set_tests_properties(library PROPERTIES ENVIRONMENT "${seeded}")
-add_test(NAME library.emulated COMMAND weftlt-tests-emulated)
-set_tests_properties(library.emulated PROPERTIES ENVIRONMENT "${seeded};WEFTLT_TEST_EMULATED=1")
+add_test(NAME cpu COMMAND weftlt-tests --gtest_filter=-Gpu*)
+set_tests_properties(cpu PROPERTIES ENVIRONMENT "${seeded}")
+add_test(NAME gpu.device COMMAND weftlt-tests --gtest_filter=-Cpu*)
+set_tests_properties(gpu.device PROPERTIES
+  ENVIRONMENT "${seeded};WEFTLT_TEST_BACKEND=cuda" SKIP_RETURN_CODE 77)
 add_test(NAME clients COMMAND weftlt-client-tests)
+if(WEFTLT_DEVICE_TESTS_ONLY)
+  return()
+endif()
+
+add_executable(weftlt-tests-emulated)
+target_link_libraries(weftlt-tests-emulated PRIVATE weftlt_library_tests weftlt_emulated)
+add_test(NAME cpu.emulated COMMAND weftlt-tests-emulated --gtest_filter=-Gpu*)
+set_tests_properties(cpu.emulated PROPERTIES ENVIRONMENT "${seeded};WEFTLT_TEST_EMULATED=1")
+
+if(WEFTLT_HAVE_CUDA)
+  add_subdirectory(emulator)
+  target_link_libraries(weftlt-tests-emulated PRIVATE weftlt_emulator)
+  add_test(NAME slow.gpu_code COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_gpu_code.sh
+    ${CMAKE_CUDA_COMPILER} ${PROJECT_SOURCE_DIR} ${WEFTLT_NVCC_FLAGS})
+endif()
 
 # A sanitizer adds symbols and a runtime of its own, which these checks would trip over.
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
@@ -54,7 +71,7 @@ if(TARGET weftlt_avx2)
   # On a CPU with no AVX, and on one with AVX2 alone, no wider instruction may be reached.
   find_program(WEFTLT_QEMU qemu-x86_64 REQUIRED)
   foreach(cpu IN ITEMS Nehalem Haswell)
-    add_test(NAME library.${cpu} COMMAND ${WEFTLT_QEMU} -cpu ${cpu} $<TARGET_FILE:weftlt-tests>
-      --gtest_filter=Dispatch.*:MatmulTypes.*:Epilogue.Gates*/f16:Convert.Works*/bf16)
+    add_test(NAME cpu.${cpu} COMMAND ${WEFTLT_QEMU} -cpu ${cpu} $<TARGET_FILE:weftlt-tests>
+      --gtest_filter=CpuDispatch.*:MatmulTypes.*:Epilogue.Gates*/f16:Convert.Works*/bf16)
   endforeach()
 endif()

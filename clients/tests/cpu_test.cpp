@@ -33,7 +33,7 @@ std::ptrdiff_t threadsInProcess() {
   return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {});
 }
 
-TEST(Threads, AnyCountGivesTheSameRightBits) {
+TEST(CpuThreads, AnyCountGivesTheSameRightBits) {
   // In turn: rows shared out; tokens packed together; tokens shared out; too few rows to share.
   for (const GemmSpec& spec : {busyLayer(), busyLayer(2 * 75, 50, 3000),
                                busyLayer(2 * 37, 600, 130), busyLayer(6, 90, 2500)}) {
@@ -53,14 +53,14 @@ TEST(Threads, AnyCountGivesTheSameRightBits) {
   }
 }
 
-TEST(Threads, TokensTooLargeToPackAtOnceGoInSlabs) {
+TEST(CpuThreads, TokensTooLargeToPackAtOnceGoInSlabs) {
   GemmSpec spec = layer(WEFTLT_R_16F, 34, 130, 70001);
   Gemm gemm(cpuWith(3), spec);
   gemm.run();
   EXPECT_EQ(gemm.judge().inexact, 0);
 }
 
-TEST(Threads, TheCallersRoundingModeChangesNothing) {
+TEST(CpuThreads, TheCallersRoundingModeChangesNothing) {
   Gemm gemm(cpuWith(1), busyLayer());
   gemm.run();
   const auto usual = bytesOf(gemm.d.buffer);
@@ -71,7 +71,7 @@ TEST(Threads, TheCallersRoundingModeChangesNothing) {
   EXPECT_TRUE(usual == bytesOf(gemm.d.buffer));
 }
 
-TEST(Threads, ManyCallersShareOneHandle) {
+TEST(CpuThreads, ManyCallersShareOneHandle) {
   const Device device = cpuWith(2);
   std::vector<std::jthread> callers;
   callers.reserve(4);
@@ -91,7 +91,7 @@ TEST(Threads, ManyCallersShareOneHandle) {
   }
 }
 
-TEST(Threads, AForkedChildStartsItsOwnPoolOnFirstUse) {
+TEST(CpuThreads, AForkedChildStartsItsOwnPoolOnFirstUse) {
   Gemm gemm(cpuWith(3), busyLayer());
   gemm.run();
   const pid_t child = fork();
@@ -108,7 +108,7 @@ TEST(Threads, AForkedChildStartsItsOwnPoolOnFirstUse) {
   EXPECT_EQ(status, 0);
 }
 
-TEST(Threads, IdleWorkersSleep) {
+TEST(CpuThreads, IdleWorkersSleep) {
   Gemm gemm(cpuWith(3), busyLayer());
   gemm.run();
   const std::clock_t before = std::clock();
@@ -116,7 +116,7 @@ TEST(Threads, IdleWorkersSleep) {
   EXPECT_LT(std::clock() - before, CLOCKS_PER_SEC / 10);  // spinning would take 0.3 s or more
 }
 
-TEST(ParallelFor, MayRunTasksInAnyOrderAndStartOtherMatmulsBetween) {
+TEST(CpuParallelFor, MayRunTasksInAnyOrderAndStartOtherMatmulsBetween) {
   struct Host {
     Gemm other{cpuWith(1), busyLayer(2 * 40, 9, 300)};
     int mostTasks = 0;
@@ -137,7 +137,7 @@ TEST(ParallelFor, MayRunTasksInAnyOrderAndStartOtherMatmulsBetween) {
   EXPECT_TRUE(host.other.judge().passed());
 }
 
-TEST(Memory, ARepeatedCallAllocatesNothing) {
+TEST(CpuMemory, ARepeatedCallAllocatesNothing) {
   Gemm gemm(cpuWith(2), busyLayer());
   gemm.run();
   const std::size_t before = allocationCount();
@@ -148,7 +148,7 @@ TEST(Memory, ARepeatedCallAllocatesNothing) {
   EXPECT_GT(allocationCount(), before);  // so the count works
 }
 
-TEST(Memory, OffsetsAre64Bit) {
+TEST(CpuMemory, OffsetsAre64Bit) {
   // Only the pages that the two columns touch ever exist.
   constexpr std::int64_t kLd = (std::int64_t{1} << 32) + 7;
   const Shape shape{WEFTLT_R_16BF, 20, 2, kLd};
@@ -180,7 +180,7 @@ std::vector<std::pair<int, std::string>> kernelsOfCpu() {
   return kernels;
 }
 
-TEST(Dispatch, OffersTheKernelsThatTheCpuHasUnderStableIds) {
+TEST(CpuDispatch, OffersTheKernelsThatTheCpuHasUnderStableIds) {
   std::vector<std::pair<int, std::string>> expected{
       {1, "scalar_decode"},      {2, "scalar_prefill"},     {11, "avx2_decode"},
       {12, "avx2_prefill"},      {21, "avx512_decode"},     {22, "avx512_prefill"},
@@ -202,7 +202,7 @@ TEST(Dispatch, OffersTheKernelsThatTheCpuHasUnderStableIds) {
   EXPECT_EQ(kernelsOfCpu(), expected);
 }
 
-TEST(Dispatch, PicksTheFormByTheNumberOfTokens) {
+TEST(CpuDispatch, PicksTheFormByTheNumberOfTokens) {
   const auto first = [](std::int64_t n) -> std::string {
     return weftLtMatmulAlgoGetName(
         &Gemm(cpuWith(1), layer(WEFTLT_R_32F, 64, n, 64)).algos()[0].algo);
@@ -211,7 +211,7 @@ TEST(Dispatch, PicksTheFormByTheNumberOfTokens) {
   EXPECT_THAT(first(512), testing::EndsWith("_prefill"));
 }
 
-TEST(Environment, SetsTheThreadCountAndRefusesNonsense) {
+TEST(CpuEnvironment, SetsTheThreadCountAndRefusesNonsense) {
   weftLtHandle_t handle = nullptr;
   {
     const ScopedVariable threads("WEFTLT_NUM_THREADS", "7");

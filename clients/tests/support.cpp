@@ -11,22 +11,13 @@
 namespace weftlt::test {
 namespace {
 
-constexpr std::size_t kWorkspaceBytes = 32 << 20;
+constexpr std::size_t kWorkspaceBytes = 512 << 10;
 
 bool staysWhole(const GemmSpec& spec) {
   const Activation activation = spec.activation;
   return (spec.fill == Fill::randInt || spec.fill == Fill::ones) &&
          (activation == Activation::none || activation == Activation::relu ||
           activation == Activation::clamp || activation == Activation::reglu);
-}
-
-bool gapsAreUntouched(const Matrix& matrix) {
-  std::vector<std::byte> bytes = bytesOf(matrix.buffer);
-  matrix.forEach([&](std::int64_t row, std::int64_t col, std::int64_t batch) {
-    std::fill_n(&bytes[matrix.shape.byteOffset(row, col, batch)],
-                reference::sizeOf(matrix.shape.type), std::byte{0xFF});
-  });
-  return std::ranges::count(bytes, std::byte{0xFF}) == std::ssize(bytes);
 }
 
 std::string describe(const client::Storage& storage) {
@@ -50,7 +41,9 @@ std::string nameOf(weftLtDataType_t type) {
 
 Device testDevice() {
   const char* name = std::getenv("WEFTLT_TEST_BACKEND");
-  return Device(client::parseBackend(name != nullptr ? name : "cpu"));
+  const char* index = std::getenv("WEFTLT_TEST_DEVICE");
+  return Device(client::parseBackend(name != nullptr ? name : "cpu"),
+                index != nullptr ? std::stoi(index) : 0);
 }
 
 GemmSpec layer(weftLtDataType_t type, std::int64_t m, std::int64_t n, std::int64_t k) {
@@ -68,6 +61,15 @@ std::string describe(const GemmSpec& spec) {
       describe(spec.a), describe(spec.b), spec.cIsD ? "is D" : describe(spec.c), describe(spec.d),
       spec.alpha, spec.beta, spec.bias, static_cast<int>(spec.activation),
       static_cast<int>(spec.gateLayout), spec.seed);
+}
+
+bool gapsAreUntouched(const Matrix& matrix) {
+  std::vector<std::byte> bytes = bytesOf(matrix.buffer);
+  matrix.forEach([&](std::int64_t row, std::int64_t col, std::int64_t batch) {
+    std::fill_n(&bytes[matrix.shape.byteOffset(row, col, batch)],
+                reference::sizeOf(matrix.shape.type), std::byte{0xFF});
+  });
+  return std::ranges::count(bytes, std::byte{0xFF}) == std::ssize(bytes);
 }
 
 void forEachKernel(Gemm& gemm, const std::function<void()>& inspect) {

@@ -13,6 +13,10 @@
 
 #include "common/gemm.h"
 
+#ifdef WEFTLT_HAVE_CUDA
+#include "common/cuda.h"
+#endif
+
 namespace weftlt::test {
 
 using client::check;
@@ -40,13 +44,17 @@ std::string nameOf(weftLtDataType_t type);
   INSTANTIATE_TEST_SUITE_P(, Suite, testing::ValuesIn(kTypes), \
                            [](const auto& type) { return nameOf(type.param); })
 
-/// The device under test: WEFTLT_TEST_BACKEND names it, and the default is the CPU.
+/// The device under test: WEFTLT_TEST_BACKEND and WEFTLT_TEST_DEVICE name it. The default is the
+/// CPU.
 Device testDevice();
 
 /// A linear layer on small whole numbers, whose buffers end at a guard page.
 GemmSpec layer(weftLtDataType_t type, std::int64_t m, std::int64_t n, std::int64_t k);
 
 std::string describe(const GemmSpec& spec);
+
+/// Whether the bytes between the elements are still the 0xFF that they began as.
+bool gapsAreUntouched(const Matrix& matrix);
 
 /// Runs each kernel that accepts the problem, and calls `inspect` after each.
 void forEachKernel(Gemm& gemm, const std::function<void()>& inspect);

@@ -48,7 +48,10 @@ weftLtStatus_t weftLtCreate(weftLtHandle_t* handle);
 
 /** Makes a handle on one device; the CPU's index is 0. It starts no thread.
  *
- * Two environment variables are read here. WEFTLT_NUM_THREADS is the first thread count.
+ * A CUDA handle needs sm_80 or later. It opens cuBLASLt when a plain matmul first needs it, from
+ * WEFTLT_CUBLASLT_LIBRARY if that is set.
+ *
+ * A CPU handle reads two environment variables here. WEFTLT_NUM_THREADS is the first thread count.
  * WEFTLT_MAX_ISA (scalar, avx2, avx512 or avx512bf16) rules out the kernels above it.
  */
 weftLtStatus_t weftLtCreateOn(weftLtHandle_t* handle, weftLtDeviceKind_t kind, int index);
@@ -151,8 +154,9 @@ weftLtStatus_t weftLtPad(weftLtHandle_t handle, weftLtMatrixLayout_t srcLayout, 
  *   match; D must not overlap anything else.
  * - K = 0 gives epilogue(beta * C). M = 0, N = 0 or an empty batch touches nothing.
  * - A NULL algo takes the heuristic's first choice.
- * - workspace may be NULL. CPU kernels do not use it: each calling thread keeps a scratch buffer,
- *   which grows to the largest call that it has made.
+ * - workspace may be NULL, and may hold anything. Some GPU kernels are faster with one. CPU kernels
+ *   do not use it: each calling thread keeps a scratch buffer.
+ * - On a GPU the work is queued on the stream, and the call can be captured in a graph.
  * - The same call gives the same bits on every run.
  */
 weftLtStatus_t weftLtMatmul(weftLtHandle_t handle, weftLtMatmulDesc_t desc, const void* alpha,

@@ -137,7 +137,8 @@ typedef WEFTLT_ENUM{
     WEFTLT_GATE_LAYOUT_INTERLEAVED = 2 /**< The even rows. */
 } weftLtGateLayout_t;
 
-/** Where alpha and beta live. On a CPU handle the two are the same. */
+/** Where alpha and beta live. On a CPU handle the two are the same. A beta on the device is taken
+ * to be 0 if C is NULL. */
 typedef WEFTLT_ENUM{WEFTLT_POINTER_MODE_HOST = 0,
                     WEFTLT_POINTER_MODE_DEVICE = 1} weftLtPointerMode_t;
 

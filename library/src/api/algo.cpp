@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 
 #include "api/attributes.h"
 #include "api/handle.h"
@@ -16,12 +17,15 @@ namespace {
 
 weftLtMatmulAlgo_t algoOf(int id) { return toOpaque<weftLtMatmulAlgo_t>(Algo{.id = id}); }
 
-weftLtMatmulHeuristicResult_t resultOf(const Kernel& kernel) {
-  return {.algo = algoOf(kernel.id),
-          .workspaceSize = 0,
-          .state = WEFTLT_STATUS_SUCCESS,
-          .wavesCount = 1,
-          .reserved = {}};
+weftLtMatmulHeuristicResult_t resultOf(const Kernel& kernel, const Context& context,
+                                       const Problem& problem) {
+  const auto workspace = kernel.functions.workspace;
+  return {
+      .algo = algoOf(kernel.id),
+      .workspaceSize = static_cast<size_t>(workspace != nullptr ? workspace(context, problem) : 0),
+      .state = WEFTLT_STATUS_SUCCESS,
+      .wavesCount = 1,
+      .reserved = {}};
 }
 
 struct Types {
@@ -29,8 +33,15 @@ struct Types {
   DataType scale, a, b, c, d;
 };
 
-/// An ordinary problem in these types, to ask the kernels about.
-Problem typicalProblem(const Types& types) {
+const Kernel& kernelWithId(int id) {
+  const Kernel* kernel = plan::findKernel(id);
+  require(kernel != nullptr, "the algo's id is ", id,
+          ", which no kernel has; weftLtMatmulAlgoGetIds lists them");
+  return *kernel;
+}
+
+/// An ordinary problem in these types, swizzled if the kernel takes that.
+Problem typicalProblem(const Kernel& kernel, const Context& context, const Types& types) {
   requireOneOf(kComputeTypes, types.compute, "computeType");
   const MatmulDesc desc{
       .computeType = types.compute, .scaleType = types.scale, .transA = WEFTLT_OP_T};
@@ -43,7 +54,10 @@ Problem typicalProblem(const Types& types) {
   auto b = square(types.b, "Btype");
   auto c = square(types.c, "Ctype");
   auto d = square(types.d, "Dtype");
-  return describeProblem(desc, {&a, &b, &c, &d});
+  const Problem plain = describeProblem(desc, {&a, &b, &c, &d});
+  Problem swizzled = plain;
+  swizzled.weight = Matrix::packed(nullptr, types.a, plain.m(), plain.k());
+  return plan::refusal(kernel, context, swizzled) == nullptr ? swizzled : plain;
 }
 
 void checkOutputArray(int requested, const void* array, const int* returned) {
@@ -56,15 +70,12 @@ void checkOutputArray(int requested, const void* array, const int* returned) {
 
 const Kernel& api::kernelFor(const weftLtMatmulAlgo_t* algo, const Context& context,
                              const Problem& problem) {
-  const int id = read<Algo>(algo, "algo").id;
-  const Kernel* kernel = plan::findKernel(id);
-  require(kernel != nullptr, "the algo's id is ", id,
-          ", which no kernel has; weftLtMatmulAlgoGetIds lists them");
-  if (const char* reason = plan::refusal(*kernel, context, problem)) {
-    fail(WEFTLT_STATUS_NOT_SUPPORTED, "algo ", id, " (", kernel->name,
+  const Kernel& kernel = kernelWithId(read<Algo>(algo, "algo").id);
+  if (const char* reason = plan::refusal(kernel, context, problem)) {
+    fail(WEFTLT_STATUS_NOT_SUPPORTED, "algo ", kernel.id, " (", kernel.name,
          ") cannot run this problem: ", reason);
   }
-  return *kernel;
+  return kernel;
 }
 
 weftLtStatus_t weftLtMatmulAlgoGetHeuristic(weftLtHandle_t handle, weftLtMatmulDesc_t desc,
@@ -77,11 +88,15 @@ weftLtStatus_t weftLtMatmulAlgoGetHeuristic(weftLtHandle_t handle, weftLtMatmulD
   return guarded(__func__, [&] {
     const Context& context = contextOf(handle);
     checkOutputArray(requestedAlgoCount, heuristicResultsArray, returnAlgoCount);
-    if (preference != nullptr) read<Preference>(preference, "preference");
-    const plan::Ranking ranking(
-        context, describeProblem(read<MatmulDesc>(desc, "desc"), {Adesc, Bdesc, Cdesc, Ddesc}));
+    Problem problem = describeProblem(read<MatmulDesc>(desc, "desc"), {Adesc, Bdesc, Cdesc, Ddesc});
+    if (preference != nullptr) {
+      problem.workspaceBytes =
+          usableWorkspace(read<Preference>(preference, "preference").maxWorkspaceBytes);
+    }
+    const plan::Ranking ranking(context, problem);
     *returnAlgoCount = std::min(requestedAlgoCount, ranking.size());
-    for (int i = 0; i < *returnAlgoCount; ++i) heuristicResultsArray[i] = resultOf(ranking[i]);
+    for (int i = 0; i < *returnAlgoCount; ++i)
+      heuristicResultsArray[i] = resultOf(ranking[i], context, problem);
   });
 }
 
@@ -93,10 +108,11 @@ weftLtStatus_t weftLtMatmulAlgoGetIds(weftLtHandle_t handle, weftLtComputeType_t
   return guarded(__func__, [&] {
     const Context& context = contextOf(handle);
     checkOutputArray(requestedAlgoCount, algoIdsArray, returnAlgoCount);
-    const Problem problem = typicalProblem({computeType, scaleType, Atype, Btype, Ctype, Dtype});
+    const Types types{computeType, scaleType, Atype, Btype, Ctype, Dtype};
     int count = 0;
     for (const Kernel& kernel : plan::kernels()) {
-      if (count < requestedAlgoCount && plan::refusal(kernel, context, problem) == nullptr) {
+      if (count < requestedAlgoCount &&
+          plan::refusal(kernel, context, typicalProblem(kernel, context, types)) == nullptr) {
         algoIdsArray[count++] = kernel.id;
       }
     }
@@ -111,7 +127,8 @@ weftLtStatus_t weftLtMatmulAlgoInit(weftLtHandle_t handle, weftLtComputeType_t c
   return guarded(__func__, [&] {
     const Context& context = contextOf(handle);
     const weftLtMatmulAlgo_t made = algoOf(algoId);
-    kernelFor(&made, context, typicalProblem({computeType, scaleType, Atype, Btype, Ctype, Dtype}));
+    const Types types{computeType, scaleType, Atype, Btype, Ctype, Dtype};
+    kernelFor(&made, context, typicalProblem(kernelWithId(algoId), context, types));
     nonNull(algo, "algo") = made;
   });
 }
@@ -123,9 +140,9 @@ weftLtStatus_t weftLtMatmulAlgoCheck(weftLtHandle_t handle, weftLtMatmulDesc_t d
                                      weftLtMatmulHeuristicResult_t* result) {
   return guarded(__func__, [&] {
     const Context& context = contextOf(handle);
-    const Problem problem =
-        describeProblem(read<MatmulDesc>(desc, "desc"), {Adesc, Bdesc, Cdesc, Ddesc});
-    nonNull(result, "result") = resultOf(kernelFor(algo, context, problem));
+    Problem problem = describeProblem(read<MatmulDesc>(desc, "desc"), {Adesc, Bdesc, Cdesc, Ddesc});
+    problem.workspaceBytes = usableWorkspace(std::numeric_limits<std::uint64_t>::max());
+    nonNull(result, "result") = resultOf(kernelFor(algo, context, problem), context, problem);
   });
 }
 

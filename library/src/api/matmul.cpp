@@ -1,3 +1,5 @@
+#include <memory>
+
 #include "api/algo.h"
 #include "api/handle.h"
 #include "api/names.h"
@@ -25,6 +27,14 @@ void logMatmul(const MatmulDesc& desc, const Problem& problem, const Kernel& ker
   }
 }
 
+/// Returns the aligned part of the caller's workspace, and tells the problem its size.
+std::byte* alignWorkspace(void* workspace, std::size_t bytes, Problem& problem) {
+  if (workspace == nullptr || std::align(kWorkspaceAlignment, 1, workspace, bytes) == nullptr)
+    return nullptr;
+  problem.workspaceBytes = usableWorkspace(bytes);
+  return static_cast<std::byte*>(workspace);
+}
+
 }  // namespace
 
 weftLtStatus_t weftLtMatmul(weftLtHandle_t handle, weftLtMatmulDesc_t desc, const void* alpha,
@@ -36,13 +46,13 @@ weftLtStatus_t weftLtMatmul(weftLtHandle_t handle, weftLtMatmulDesc_t desc, cons
   return guarded(__func__, [&] {
     const Context& context = contextOf(handle);
     const auto matmul = read<MatmulDesc>(desc, "desc");
-    const Problem problem =
-        bindProblem(matmul, {Adesc, Bdesc, Cdesc, Ddesc}, {alpha, A, B, beta, C, D});
+    Problem problem = bindProblem(context.device, matmul, {Adesc, Bdesc, Cdesc, Ddesc},
+                                  {alpha, A, B, beta, C, D});
+    const Launch launch{alignWorkspace(workspace, workspaceSizeInBytes, problem), stream};
     const Kernel& kernel =
         algo != nullptr ? kernelFor(algo, context, problem) : plan::Ranking(context, problem)[0];
     logMatmul(matmul, problem, kernel);
     if (problem.empty()) return;
-    kernel.functions.run(context, problem,
-                         {workspace, workspace != nullptr ? workspaceSizeInBytes : 0, stream});
+    kernel.functions.run(context, problem, launch);
   });
 }

@@ -85,6 +85,18 @@ double readScalar(const void* pointer, DataType type, const char* name) {
   });
 }
 
+Matrix scalarAt(const void* pointer, DataType type, const char* name) {
+  Matrix scalar = Matrix::dense(nullptr, type, 1, 1);
+  attach(scalar, pointer, name);
+  return scalar;
+}
+
+/// The host cannot see a beta on the device, so a C that only beta = 0 allows counts as none.
+bool offersC(const Problem& problem, weftLtMatrixLayout_t layout, const void* data) {
+  if (layout == nullptr || data == nullptr) return false;
+  return problem.gate == Gate::none || Operand(layout, "Cdesc").rows() != problem.d.inner;
+}
+
 bool sameElements(const Matrix& a, const Matrix& b) {
   return a.data == b.data && a.type == b.type && a.inner == b.inner &&
          a.batchStride == b.batchStride && (a.outer == 1 || a.outerStride == b.outerStride) &&
@@ -134,6 +146,8 @@ Problem describeProblem(const MatmulDesc& desc, const MatmulLayouts& layouts) {
   problem.batchInvariant = desc.batchInvariant != 0;
   problem.keepSubnormals = desc.computeType == WEFTLT_COMPUTE_32F_PEDANTIC ||
                            desc.computeType == WEFTLT_COMPUTE_16F_PEDANTIC;
+  problem.scaleType = desc.scaleType;
+  problem.multiprocessorTarget = desc.smCountTarget;
   describeEpilogue(desc, problem);
 
   require(problem.k() == problem.tokens.inner, "op(A) is ", problem.m(), " x ", problem.k(),
@@ -150,13 +164,21 @@ Problem describeProblem(const MatmulDesc& desc, const MatmulLayouts& layouts) {
   return problem;
 }
 
-Problem bindProblem(const MatmulDesc& desc, const MatmulLayouts& layouts,
+Problem bindProblem(weftLtDeviceKind_t device, const MatmulDesc& desc, const MatmulLayouts& layouts,
                     const MatmulPointers& pointers) {
   Problem problem = describeProblem(desc, layouts);
-  problem.alpha = readScalar(pointers.alpha, desc.scaleType, "alpha");
-  problem.beta = readScalar(pointers.beta, desc.scaleType, "beta");
+  const bool onDevice =
+      device != WEFTLT_DEVICE_CPU && desc.pointerMode == WEFTLT_POINTER_MODE_DEVICE;
+  if (onDevice) {
+    problem.deviceAlpha = scalarAt(pointers.alpha, desc.scaleType, "alpha").data;
+    problem.deviceBeta = scalarAt(pointers.beta, desc.scaleType, "beta").data;
+  } else {
+    problem.alpha = readScalar(pointers.alpha, desc.scaleType, "alpha");
+    problem.beta = readScalar(pointers.beta, desc.scaleType, "beta");
+  }
   if (!problem.empty()) attach(problem.d, pointers.d, "D");
-  if (problem.beta != 0) bindC(desc, layouts, pointers.c, problem);
+  if (onDevice ? offersC(problem, layouts.c, pointers.c) : problem.beta != 0)
+    bindC(desc, layouts, pointers.c, problem);
   if (problem.empty()) return problem;
 
   if (problem.k() > 0) {

@@ -29,7 +29,7 @@ struct MatmulPointers {
 Problem describeProblem(const MatmulDesc& desc, const MatmulLayouts& layouts);
 
 /// The whole problem, ready to run.
-Problem bindProblem(const MatmulDesc& desc, const MatmulLayouts& layouts,
+Problem bindProblem(weftLtDeviceKind_t device, const MatmulDesc& desc, const MatmulLayouts& layouts,
                     const MatmulPointers& pointers);
 
 /// Refuses a type of matrix that does not go with the compute type.

@@ -17,6 +17,9 @@ struct Context {
   weftLtDeviceKind_t device = WEFTLT_DEVICE_CPU;
   int deviceIndex = 0;
 
+  int computeCapability = 0;  // 90 for sm_90
+  int multiprocessors = 0;
+
   Isa isa = Isa::scalar;
   std::atomic<int> threads = 1;
   weftLtParallelFor_t parallelFor = nullptr;

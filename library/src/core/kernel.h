@@ -10,10 +10,11 @@ namespace weftlt {
 
 /// What the caller lends to one call.
 struct Launch {
-  void* workspace = nullptr;
-  std::size_t workspaceBytes = 0;
+  std::byte* workspace = nullptr;  // of Problem::workspaceBytes, aligned to kWorkspaceAlignment
   weftLtStream_t stream = nullptr;
 };
+
+inline constexpr Index kWorkspaceAlignment = 256;
 
 struct KernelFunctions {
   weftLtDeviceKind_t device;
@@ -22,13 +23,16 @@ struct KernelFunctions {
   /// The expected time, in a unit common to the device's kernels.
   double (*cost)(const Context&, const Problem&);
   void (*run)(const Context&, const Problem&, const Launch&);
+  /// How much of the problem's workspace it would use. Null if it never uses any. With less than
+  /// that, or none, `run` must still work.
+  Index (*workspace)(const Context&, const Problem&) = nullptr;
 };
 
 struct Kernel {
   /// Users store ids and names, so neither is ever changed or reused.
   int id;
   const char* name;
-  KernelFunctions functions;
+  const KernelFunctions& functions;
 };
 
 }  // namespace weftlt

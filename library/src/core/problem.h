@@ -21,11 +21,17 @@ struct Problem {
 
   double alpha = 1;
   double beta = 0;
+  /// If set, alpha and beta are in the GPU's memory, in `scaleType`, and the two above are unused.
+  const void* deviceAlpha = nullptr;
+  const void* deviceBeta = nullptr;
+  DataType scaleType = WEFTLT_R_32F;
   Activation activation;
   Gate gate = Gate::none;
 
   bool batchInvariant = false;
   bool keepSubnormals = false;
+  Index workspaceBytes = 0;  // that a kernel may use
+  int multiprocessorTarget = 0;
 
   WEFTLT_INLINE Index m() const { return weight.outer; }
   WEFTLT_INLINE Index n() const { return tokens.outer; }
@@ -52,6 +58,13 @@ struct Copy {
   Matrix source;
   Matrix target;
   Index batches = 1;
+
+  /// The same copy with the target's padding spelled out, and its lines contiguous if they can be.
+  WEFTLT_INLINE Copy alongTargetLines() const {
+    if (source.swizzled || target.swizzled || target.innerStride == 1)
+      return {source, target.withPadding(), batches};
+    return {source.transposed(), target.transposed(), batches};
+  }
 };
 
 }  // namespace weftlt

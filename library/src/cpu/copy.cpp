@@ -42,12 +42,9 @@ void copyAndConvert(Isa isa, const Matrix& source, const Matrix& target) {
 }  // namespace
 
 void copy(const Context& context, const Copy& copy) {
-  Matrix source = copy.source;
-  Matrix target = copy.target.withPadding();
-  if (!source.swizzled && !target.swizzled && target.innerStride != 1) {
-    source = source.transposed();
-    target = target.transposed();
-  }
+  const Copy oriented = copy.alongTargetLines();
+  const Matrix& source = oriented.source;
+  const Matrix& target = oriented.target;
 
   // Long runs suit the hardware prefetcher. A transposition needs them along both axes.
   const bool transposes = source.innerStride != 1 || target.innerStride != 1;

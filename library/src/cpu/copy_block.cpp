@@ -21,7 +21,7 @@ void zero(const Matrix& matrix) {
   }
 }
 
-/// A matrix of `Word`s, whose offsets need no division at run time.
+/// A matrix of `Word`s.
 template <class Word>
 struct Words {
   static constexpr Index kPerPiece = kPieceBytes / sizeof(Word);
@@ -30,10 +30,7 @@ struct Words {
   Matrix matrix;
 
   std::byte* at(Index line, Index element) const {
-    return matrix.data +
-           sizeof(Word) * (matrix.swizzled
-                               ? swizzledOffset(line, element, matrix.outerStride, kPerPiece)
-                               : line * matrix.outerStride + element * matrix.innerStride);
+    return reinterpret_cast<std::byte*>(matrix.element<Word>(line, element));
   }
 
   /// Bytes between the pieces of a square of kPerPiece x kPerPiece elements.
@@ -111,6 +108,16 @@ WEFTLT_INLINE void transposeSquare(const std::byte* from, Index fromStride, std:
   for (Index i = 0; i < kSide; ++i) store(to + i * toStride, pieces[i]);
 }
 
+/// Successive squares of a row of squares share cache lines, so each fetches only its part of them.
+template <class Word>
+WEFTLT_INLINE void prefetchSquare(Words<Word> words, Index line, Index element) {
+  constexpr Index kSide = Words<Word>::kPerPiece;
+  const std::byte* corner = words.at(line, element);
+  for (Index i = words.matrix.swizzled ? 0 : line / kSide % 4; i < kSide; i += 4) {
+    __builtin_prefetch(corner + i * words.squareStride());
+  }
+}
+
 template <class Word>
 void copyAcrossLines(Words<Word> source, Words<Word> target) {
   constexpr Index kSide = Words<Word>::kPerPiece;
@@ -118,6 +125,11 @@ void copyAcrossLines(Words<Word> source, Words<Word> target) {
   const Index elements = roundDown(source.matrix.inner, kSide);
   for (Index element = 0; element < elements; element += kSide) {
     for (Index line = 0; line < lines; line += kSide) {
+      // The hardware foresees neither side's next turn of the outer loop.
+      if (element + kSide < elements) {
+        prefetchSquare(source, line, element + kSide);
+        prefetchSquare(target, line, element + kSide);
+      }
       transposeSquare<Word>(source.at(line, element), source.squareStride(),
                             target.at(line, element), target.squareStride());
     }

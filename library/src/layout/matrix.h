@@ -53,6 +53,14 @@ struct Matrix {
     return data + offset(line, element) * elementBytes(type);
   }
 
+  /// As at(), where the element type is known, so that no division is left for run time.
+  template <class T>
+  WEFTLT_INLINE T* element(Index line, Index index, Index batchIndex = 0) const {
+    return reinterpret_cast<T*>(data) + batchIndex * batchStride +
+           (swizzled ? swizzledOffset(line, index, outerStride, kPieceBytes / sizeof(T))
+                     : line * outerStride + index * innerStride);
+  }
+
   WEFTLT_INLINE Matrix batch(Index index) const {
     Matrix matrix = *this;
     if (data != nullptr) matrix.data += index * batchStride * elementBytes(type);

@@ -80,4 +80,23 @@ WEFTLT_INLINE T narrow(Real value) {
   }
 }
 
+/// Any arithmetic element as any other. A NaN crosses between f32 and f64 by its bits, since a
+/// GPU's instruction would give other bytes than a CPU's.
+template <class To, class From>
+WEFTLT_INLINE To convertElement(From element) {
+  const auto value = widen(element);
+  constexpr bool kFromDouble = sizeof(From) == sizeof(double);
+  if constexpr (kFromDouble && sizeof(To) < sizeof(double)) {
+    const auto bits = bitCast<std::uint64_t>(value);
+    const auto nan =
+        static_cast<std::uint32_t>((bits >> 32 & 0x80000000U) | (bits >> 29 & 0x7FFFFFU));
+    if (value != value) return narrow<To>(bitCast<float>(nan | 0x7FC00000U));
+  } else if constexpr (!kFromDouble && sizeof(To) == sizeof(double)) {
+    const std::uint64_t bits = bitCast<std::uint32_t>(value);
+    const std::uint64_t nan = (bits & 0x80000000U) << 32 | (bits & 0x7FFFFFU) << 29;
+    if (value != value) return bitCast<double>(nan | std::uint64_t{0x7FF8} << 48);
+  }
+  return narrow<To>(value);
+}
+
 }  // namespace weftlt

@@ -5,6 +5,8 @@
 #include "core/log.h"
 #include "cpu/copy.h"
 #include "cpu/machine.h"
+#include "cuda/copy.h"
+#include "cuda/device.h"
 
 namespace weftlt::plan {
 namespace {
@@ -17,6 +19,16 @@ void openCpu(Context& context, int index) {
                  context.threads.load(), " threads");
 }
 
+void openCuda([[maybe_unused]] Context& context, [[maybe_unused]] int index) {
+#ifdef WEFTLT_HAVE_CUDA
+  cuda::openDevice(context, index);
+  logging::write(logging::Level::info, "weftLtCreate", "cuda device ", index, ", sm_",
+                 context.computeCapability, ", ", context.multiprocessors, " multiprocessors");
+#else
+  fail(WEFTLT_STATUS_NOT_SUPPORTED, "this build of the library has no CUDA back end");
+#endif
+}
+
 }  // namespace
 
 void openDevice(Context& context, weftLtDeviceKind_t kind, int index) {
@@ -24,20 +36,28 @@ void openDevice(Context& context, weftLtDeviceKind_t kind, int index) {
   context.deviceIndex = index;
   switch (kind) {
     case WEFTLT_DEVICE_CPU: return openCpu(context, index);
-    case WEFTLT_DEVICE_CUDA:
-      fail(WEFTLT_STATUS_NOT_SUPPORTED, "this build of the library has no CUDA back end");
+    case WEFTLT_DEVICE_CUDA: return openCuda(context, index);
   }
   fail(WEFTLT_STATUS_INVALID_VALUE, "kind is ", kind,
        "; it must be WEFTLT_DEVICE_CPU or WEFTLT_DEVICE_CUDA");
 }
 
-void openDefaultDevice(Context& context) { openDevice(context, WEFTLT_DEVICE_CPU, 0); }
+void openDefaultDevice(Context& context) {
+#ifdef WEFTLT_HAVE_CUDA
+  if (const auto index = cuda::currentUsableDevice())
+    return openDevice(context, WEFTLT_DEVICE_CUDA, *index);
+#endif
+  openDevice(context, WEFTLT_DEVICE_CPU, 0);
+}
 
 void setThreadCount(Context& context, int threads) {
   context.threads = threads > 0 ? threads : cpu::usableCores();
 }
 
-void copy(const Context& context, const Copy& copy, weftLtStream_t /*stream*/) {
+void copy(const Context& context, const Copy& copy, [[maybe_unused]] weftLtStream_t stream) {
+#ifdef WEFTLT_HAVE_CUDA
+  if (context.device == WEFTLT_DEVICE_CUDA) return cuda::copy(context, copy, stream);
+#endif
   cpu::copy(context, copy);
 }
 

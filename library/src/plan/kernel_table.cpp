@@ -4,6 +4,7 @@
 #include <array>
 
 #include "cpu/matmul.h"
+#include "cuda/matmul.h"
 
 namespace weftlt::plan {
 namespace {
@@ -19,6 +20,17 @@ constexpr auto kKernels = std::to_array<Kernel>({
     {22, "avx512_prefill", cpu::kKernel<Isa::avx512, Form::prefill>},
     {31, "avx512bf16_decode", cpu::kKernel<Isa::avx512bf16, Form::decode>},
     {32, "avx512bf16_prefill", cpu::kKernel<Isa::avx512bf16, Form::prefill>},
+#ifdef WEFTLT_HAVE_CUDA
+    {101, "cuda_general", cuda::kGeneral},
+    {111, "sm80_decode", cuda::kDecode},
+    {112, "sm80_prefill", cuda::kPipelined},
+    {121, "sm90_prefill_128x64", cuda::kHopper64},
+    {122, "sm90_prefill_128x128", cuda::kHopper128},
+    {123, "sm90_prefill_128x256", cuda::kHopper256},
+    {201, "cublaslt_first", cuda::kCublasLtFirst},
+    {202, "cublaslt_second", cuda::kCublasLtSecond},
+    {203, "cublaslt_third", cuda::kCublasLtThird},
+#endif
 });
 static_assert(kKernels.size() <= kMaxKernels);
 

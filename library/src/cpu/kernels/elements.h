@@ -62,7 +62,7 @@ void convertElements(const From* source, To* target, Index count) {
       storeElements(target + i, 1, count - i, loadElements(source + i, 1, count - i));
     }
   } else {
-    for (Index i = 0; i < count; ++i) store(target + i, narrow<To>(widen(load<From>(source + i))));
+    for (Index i = 0; i < count; ++i) store(target + i, convertElement<To>(load<From>(source + i)));
   }
 }
 

@@ -1,0 +1,47 @@
+# The CUDA back end. The runtime is linked statically and opens the driver when it is first asked
+# for a GPU, so the library loads on a machine that has neither.
+
+set(cuda_kernels copy decode finish general hopper pipelined)
+list(TRANSFORM cuda_kernels REPLACE ".+" "${CMAKE_CURRENT_SOURCE_DIR}/src/cuda/kernels/\\0.cu")
+
+add_library(weftlt_cuda_host OBJECT
+  src/cuda/cublaslt_call.cpp
+  src/cuda/cublaslt_library.cpp
+  src/cuda/cublaslt_route.cpp
+  src/cuda/device.cpp
+  src/cuda/estimates.cpp
+  src/cuda/runtime.cpp)
+target_link_libraries(weftlt_cuda_host PRIVATE weftlt_options CUDA::toolkit)
+
+# Machine code for Ampere, Ada and Hopper, and PTX for what comes later. wgmma is sm_90a's alone.
+add_library(weftlt_cuda_kernels OBJECT ${cuda_kernels})
+target_link_libraries(weftlt_cuda_kernels PRIVATE weftlt_options)
+target_compile_options(weftlt_cuda_kernels PRIVATE ${WEFTLT_NVCC_FLAGS})
+set_target_properties(weftlt_cuda_kernels PROPERTIES CUDA_ARCHITECTURES OFF CUDA_VISIBILITY_PRESET hidden)
+set_source_files_properties(${cuda_kernels} PROPERTIES COMPILE_OPTIONS
+  "-gencode=arch=compute_80,code=[sm_80,sm_90,compute_80]")
+set_source_files_properties(src/cuda/kernels/hopper.cu PROPERTIES COMPILE_OPTIONS
+  "-gencode=arch=compute_90a,code=sm_90a")
+
+function(weftlt_add_cuda library emulated)
+  target_compile_definitions(${library} PRIVATE WEFTLT_HAVE_CUDA)
+  target_link_libraries(${library} PRIVATE weftlt_cuda_host ${CMAKE_DL_LIBS})
+  if(NOT emulated)
+    target_link_libraries(${library} PRIVATE weftlt_cuda_kernels CUDA::cudart_static)
+    return()
+  endif()
+
+  # The same files as host C++. A misaligned access, which a GPU faults on, traps.
+  add_library(weftlt_cuda_kernels_emulated OBJECT)
+  foreach(kernel IN LISTS cuda_kernels)
+    cmake_path(GET kernel FILENAME name)
+    file(CONFIGURE OUTPUT emulated/${name}.cpp
+         CONTENT "#include \"${kernel}\"  // NOLINT(bugprone-suspicious-include)\n")
+    target_sources(weftlt_cuda_kernels_emulated PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/emulated/${name}.cpp)
+  endforeach()
+  target_compile_definitions(weftlt_cuda_kernels_emulated PRIVATE WEFTLT_EMULATED)
+  target_compile_options(weftlt_cuda_kernels_emulated PRIVATE
+    -O2 -fno-strict-aliasing -fsanitize=alignment -fsanitize-undefined-trap-on-error)
+  target_link_libraries(weftlt_cuda_kernels_emulated PRIVATE weftlt_options weftlt_emulator)
+  target_link_libraries(${library} PRIVATE weftlt_cuda_kernels_emulated weftlt_emulator)
+endfunction()

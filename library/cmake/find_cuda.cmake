@@ -1,0 +1,32 @@
+# Sets WEFTLT_HAVE_CUDA from WEFTLT_CUDA and from what is installed.
+set(WEFTLT_HAVE_CUDA OFF)
+if(NOT WEFTLT_CUDA)
+  return()
+endif()
+
+if(NOT CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
+  find_program(nvcc nvcc PATHS /usr/local/cuda/bin NO_CACHE)
+  if(nvcc)
+    set(CMAKE_CUDA_COMPILER ${nvcc} CACHE FILEPATH "CUDA compiler")
+  endif()
+endif()
+if(CMAKE_CUDA_COMPILER OR DEFINED ENV{CUDACXX})
+  set(CMAKE_CUDA_RUNTIME_LIBRARY None)
+  enable_language(CUDA)
+  find_package(CUDAToolkit 12.5 QUIET)
+endif()
+
+if(CUDAToolkit_FOUND)
+  set(WEFTLT_HAVE_CUDA ON)
+  set(CMAKE_CUDA_STANDARD 20)
+  if(CMAKE_VERSION VERSION_LESS 3.25.2)  # which does not know nvcc's flag for it
+    set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+    set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
+  endif()
+  # As on the CPU, no result may depend on which multiply-adds the compiler contracts.
+  set(WEFTLT_NVCC_FLAGS -fmad=false)
+elseif(WEFTLT_CUDA STREQUAL AUTO)
+  message(STATUS "Skipping the CUDA back end, which needs the CUDA Toolkit 12.5 or later.")
+else()
+  message(FATAL_ERROR "WEFTLT_CUDA is on, but there is no CUDA Toolkit 12.5 or later.")
+endif()

@@ -1,0 +1,65 @@
+#include "cuda/cublaslt_library.h"
+
+#include <dlfcn.h>
+
+#include <array>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "core/environment.h"
+#include "core/log.h"
+#include "cuda/runtime.h"
+
+namespace weftlt::cuda {
+namespace {
+
+constexpr int kMostDevices = 64;
+
+std::optional<CublasLt> open() {
+  // Descriptors are built with this header's sizes, so the major version must be the same.
+  const std::string name = environmentText("WEFTLT_CUBLASLT_LIBRARY")
+                               .value_or(concat("libcublasLt.so.", CUBLAS_VER_MAJOR));
+  void* library = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL);
+  CublasLt functions;
+  bool complete = library != nullptr;
+#define WEFTLT_FIND(name)                                                               \
+  if (complete)                                                                         \
+    functions.name = reinterpret_cast<decltype(functions.name)>(dlsym(library, #name)); \
+  complete = functions.name != nullptr;
+  WEFTLT_CUBLASLT_FUNCTIONS(WEFTLT_FIND)
+#undef WEFTLT_FIND
+  if (complete) return functions;
+  logging::write(logging::Level::hint, "weftLtMatmul", "plain layouts would run faster with ", name,
+                 ", which cannot be loaded");
+  return std::nullopt;
+}
+
+}  // namespace
+
+const CublasLt* CublasLt::get() {
+  static const std::optional<CublasLt> kLibrary = open();
+  return kLibrary ? &*kLibrary : nullptr;
+}
+
+cublasLtHandle_t CublasLt::handle(int device) const {
+  static std::array<std::once_flag, kMostDevices> made;
+  static std::array<cublasLtHandle_t, kMostDevices> handles{};
+  if (device >= kMostDevices) return nullptr;
+  std::call_once(made[device], [&] {
+    // Whatever cuBLASLt allocates for itself must not break a capture that is under way.
+    cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+    cudaThreadExchangeStreamCaptureMode(&mode);
+    if (cublasLtCreate(&handles[device]) != CUBLAS_STATUS_SUCCESS) handles[device] = nullptr;
+    cudaThreadExchangeStreamCaptureMode(&mode);
+  });
+  return handles[device];
+}
+
+void CublasLt::check(cublasStatus_t status) const {
+  if (status != CUBLAS_STATUS_SUCCESS) {
+    fail(WEFTLT_STATUS_EXECUTION_FAILED, "cuBLASLt failed with ", cublasLtGetStatusName(status));
+  }
+}
+
+}  // namespace weftlt::cuda

@@ -1,0 +1,48 @@
+// The epilogue alone, on sums in the workspace: after a split of K, or after cuBLASLt.
+#include "cuda/kernels/epilogue.h"
+#include "cuda/kernels/launch.h"
+#include "cuda/launchers.h"
+
+namespace weftlt::cuda {
+namespace {
+
+constexpr int kSlots = 256;
+constexpr int kTokens = 4;
+constexpr int kThreads = kSlots * kTokens / kRun;
+
+struct Parameters {
+  Problem problem;
+  Tiling<kSlots, kTokens> tiling;
+  const std::byte* sums;
+  int parts;
+};
+
+template <class Real>
+WEFTLT_KERNEL(kThreads, 1)
+void finishKernel(WEFTLT_PARAMETER Parameters parameters) {
+  const Problem& problem = parameters.problem;
+  const Tile<kSlots> tile = parameters.tiling.at(problem, blockIndex());
+  const Index partStride = problem.batches * problem.n() * problem.m();
+  const Real* corner = reinterpret_cast<const Real*>(parameters.sums) +
+                       (tile.batch * problem.n() + tile.tokens.begin) * problem.m();
+
+  Epilogue<Real>(problem).template finish<kThreads>(tile, [&](int token, int slot) {
+    Run<Real> sums{};
+    for (int part = 0; part < parameters.parts; ++part) {
+      const Real* line = corner + part * partStride + token * problem.m();
+      WEFTLT_UNROLLED
+      for (int i = 0; i < kRun; ++i) sums.at[i] += line[tile.rows.row(slot + i)];
+    }
+    return sums;
+  });
+}
+
+}  // namespace
+
+void launchFinish(const Problem& problem, const std::byte* sums, int parts, weftLtStream_t stream) {
+  const Parameters parameters{problem, Tiling<kSlots, kTokens>(problem), sums, parts};
+  launchKernel(problem.d.type == WEFTLT_R_64F ? finishKernel<double> : finishKernel<float>,
+               {parameters.tiling.count(), kThreads}, stream, parameters);
+}
+
+}  // namespace weftlt::cuda

@@ -1,0 +1,143 @@
+// As hardware.h, for what only Hopper has: barriers in memory, the copy engine and wgmma.
+#pragma once
+
+#include "cuda/kernels/hardware.h"
+
+#ifndef WEFTLT_EMULATED
+
+namespace weftlt::cuda {
+
+// ---- Barriers in shared memory. A phase ends when all arrivals and all expected bytes are in.
+// ----
+
+WEFTLT_DEVICE void initBarrier(std::uint64_t* barrier, int arrivals) {
+  asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(sharedAddress(barrier)),
+               "r"(arrivals)
+               : "memory");
+}
+
+/// Makes this thread's writes to shared memory, new barriers included, visible to the copy engine.
+WEFTLT_DEVICE void fenceForCopyEngine() {
+  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
+
+WEFTLT_DEVICE void arrive(std::uint64_t* barrier) {
+  asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(sharedAddress(barrier)) : "memory");
+}
+
+WEFTLT_DEVICE void arriveExpecting(std::uint64_t* barrier, int bytes) {
+  asm volatile(
+      "mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(sharedAddress(barrier)),
+      "r"(bytes)
+      : "memory");
+}
+
+/// Waits for the end of the phase with this parity. On a new barrier, parity 1 has ended.
+WEFTLT_DEVICE void waitForPhase(std::uint64_t* barrier, int parity) {
+  asm volatile(
+      "{\n"
+      ".reg .pred ended;\n"
+      "again:\n"
+      "mbarrier.try_wait.parity.shared::cta.b64 ended, [%0], %1;\n"
+      "@!ended bra again;\n"
+      "}" ::"r"(sharedAddress(barrier)),
+      "r"(parity)
+      : "memory");
+}
+
+// ---- The copy engine. Each copy counts its bytes in at a barrier. ----
+
+WEFTLT_DEVICE void copyBulk(void* shared, const void* global, int bytes, std::uint64_t* barrier) {
+  asm volatile(
+      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::
+          "r"(sharedAddress(shared)),
+      "l"(global), "r"(bytes), "r"(sharedAddress(barrier))
+      : "memory");
+}
+
+WEFTLT_DEVICE void copyBox(void* shared, const CUtensorMap* map, int element, int line, int batch,
+                           std::uint64_t* barrier) {
+  asm volatile(
+      "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes "
+      "[%0], [%1, {%2, %3, %4}], [%5];" ::"r"(sharedAddress(shared)),
+      "l"(map), "r"(element), "r"(line), "r"(batch), "r"(sharedAddress(barrier))
+      : "memory");
+}
+
+// ---- wgmma, which four warps issue together. ----
+
+/// The warpgroup gives up registers, down to kCount for each thread.
+template <int kCount>
+WEFTLT_DEVICE void releaseRegisters() {
+  asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(kCount));
+}
+
+/// The warpgroup waits until the block has registers to spare, and takes kCount for each thread.
+template <int kCount>
+WEFTLT_DEVICE void claimRegisters() {
+  asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(kCount));
+}
+
+/// Keeps the compiler from moving accesses to the sums across this point.
+template <int kCount>
+WEFTLT_DEVICE void pinRegisters(float (&sums)[kCount]) {
+  WEFTLT_UNROLLED
+  for (int i = 0; i < kCount; ++i) asm volatile("" : "+f"(sums[i])::"memory");
+}
+
+/// Begins a group of wgmma.
+WEFTLT_DEVICE void fenceWgmma() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
+
+WEFTLT_DEVICE void commitWgmma() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
+
+template <int kPending>
+WEFTLT_DEVICE void waitForWgmma() {
+  asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(kPending) : "memory");
+}
+
+// PTX wants every register of the sums named, in the text and among the operands.
+// clang-format off
+#define WEFTLT_NAMES_32 \
+  "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13" \
+  ", %14, %15, %16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27" \
+  ", %28, %29, %30, %31"
+#define WEFTLT_NAMES_64 WEFTLT_NAMES_32 \
+  ", %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45" \
+  ", %46, %47, %48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59" \
+  ", %60, %61, %62, %63"
+#define WEFTLT_NAMES_128 WEFTLT_NAMES_64 \
+  ", %64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77" \
+  ", %78, %79, %80, %81, %82, %83, %84, %85, %86, %87, %88, %89, %90, %91" \
+  ", %92, %93, %94, %95, %96, %97, %98, %99, %100, %101, %102, %103, %104, %105" \
+  ", %106, %107, %108, %109, %110, %111, %112, %113, %114, %115, %116, %117, %118, %119" \
+  ", %120, %121, %122, %123, %124, %125, %126, %127"
+#define WEFTLT_SUMS_4(i) "+f"(sums[i]), "+f"(sums[i + 1]), "+f"(sums[i + 2]), "+f"(sums[i + 3])
+#define WEFTLT_SUMS_16(i) WEFTLT_SUMS_4(i), WEFTLT_SUMS_4(i + 4), WEFTLT_SUMS_4(i + 8), WEFTLT_SUMS_4(i + 12)
+#define WEFTLT_SUMS_32(i) WEFTLT_SUMS_16(i), WEFTLT_SUMS_16(i + 16)
+#define WEFTLT_SUMS_64(i) WEFTLT_SUMS_32(i), WEFTLT_SUMS_32(i + 32)
+#define WEFTLT_SUMS_128(i) WEFTLT_SUMS_64(i), WEFTLT_SUMS_64(i + 64)
+
+#define WEFTLT_WGMMA_AS(type, n, count, descriptors, flag)                            \
+  asm volatile("{\n.reg .pred add;\nsetp.ne.b32 add, " flag ", 0;\n"                  \
+               "wgmma.mma_async.sync.aligned.m64n" #n "k16.f32." type "." type        \
+               " {" WEFTLT_NAMES_##count "}, " descriptors ", add, 1, 1, 0, 0;\n}"    \
+               : WEFTLT_SUMS_##count(0) : "l"(a), "l"(b), "r"(int{accumulate}))
+#define WEFTLT_WGMMA(n, count, descriptors, flag)                                     \
+  if constexpr (kCount == count && std::is_same_v<T, Half>)                           \
+    WEFTLT_WGMMA_AS("f16", n, count, descriptors, flag);                              \
+  if constexpr (kCount == count && std::is_same_v<T, BFloat16>)                       \
+    WEFTLT_WGMMA_AS("bf16", n, count, descriptors, flag)
+// clang-format on
+
+/// sums (64 x 2 kCount) = a (64 x 16) * b' + (accumulate ? sums : 0). a and b are descriptors.
+template <class T, int kCount>
+WEFTLT_DEVICE void wgmma(float (&sums)[kCount], std::uint64_t a, std::uint64_t b, bool accumulate) {
+  static_assert(kCount == 32 || kCount == 64 || kCount == 128);
+  WEFTLT_WGMMA(64, 32, "%32, %33", "%34");
+  WEFTLT_WGMMA(128, 64, "%64, %65", "%66");
+  WEFTLT_WGMMA(256, 128, "%128, %129", "%130");
+}
+
+}  // namespace weftlt::cuda
+
+#endif

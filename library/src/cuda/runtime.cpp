@@ -1,0 +1,83 @@
+#include "cuda/runtime.h"
+
+#include <array>
+
+namespace weftlt::cuda {
+
+void check(cudaError_t error, const char* doing) {
+  if (error == cudaSuccess) return;
+  cudaGetLastError();  // clears it, if it can be cleared
+  fail(WEFTLT_STATUS_EXECUTION_FAILED, "CUDA failed in ", doing, ": ", cudaGetErrorString(error));
+}
+
+DeviceScope::DeviceScope(const Context& context) : device_(context.deviceIndex) {
+  check(cudaGetDevice(&previous_), "finding the current GPU");
+  // Even if the GPU is current, a new thread has no context until this call.
+  check(cudaSetDevice(device_), "selecting the handle's GPU");
+}
+
+DeviceScope::~DeviceScope() {
+  if (previous_ != device_) cudaSetDevice(previous_);
+}
+
+void DeviceScope::requireReachable(const void* pointer, const char* name) const {
+  if (pointer == nullptr) return;
+  cudaPointerAttributes attributes{};
+  check(cudaPointerGetAttributes(&attributes, pointer), "looking up a pointer");
+  require(attributes.type != cudaMemoryTypeUnregistered, name,
+          " is in host memory, but the handle is on CUDA device ", device_,
+          "; pass device memory, or make a CPU handle with weftLtCreateOn");
+  require(attributes.type != cudaMemoryTypeDevice || attributes.device == device_, name,
+          " is on CUDA device ", attributes.device, ", but the handle is on device ", device_);
+}
+
+void DeviceScope::requireReachable(const Problem& problem, const Launch& launch) const {
+  requireReachable(problem.weight.data, "A");
+  requireReachable(problem.tokens.data, "B");
+  requireReachable(problem.c.data, "C");
+  requireReachable(problem.d.data, "D");
+  requireReachable(problem.bias.data, "the bias");
+  requireReachable(problem.deviceAlpha, "alpha");
+  requireReachable(problem.deviceBeta, "beta");
+  requireReachable(launch.workspace, "the workspace");
+}
+
+Index multiprocessorsFor(const Context& context, const Problem& problem) {
+  const int target = problem.multiprocessorTarget;
+  return target > 0 ? lesser(target, context.multiprocessors) : context.multiprocessors;
+}
+
+CUtensorMap makeTensorMap(const Matrix& matrix, Index batches, int lines) {
+  // Looked up at run time, so that the library does not link to the driver.
+  static const auto kEncode = [] {
+    void* function = nullptr;
+    check(cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", &function, 12000,
+                                           cudaEnableDefault, nullptr),
+          "finding cuTensorMapEncodeTiled");
+    if (function == nullptr) fail(WEFTLT_STATUS_NOT_SUPPORTED, "the driver has no tensor maps");
+    return reinterpret_cast<decltype(&cuTensorMapEncodeTiled)>(function);
+  }();
+
+  // The stride of an axis of one is never followed, but must still be a valid one.
+  const Index lineBytes =
+      roundUp(2 * (matrix.outer > 1 ? matrix.outerStride : matrix.inner), kPieceBytes);
+  const bool batched = matrix.batchStride != 0;
+  const auto wide = [](Index value) { return static_cast<cuuint64_t>(value); };
+  const std::array sizes{wide(matrix.inner), wide(matrix.outer), wide(batched ? batches : 1)};
+  const std::array strides{wide(lineBytes),
+                           wide(batched ? 2 * matrix.batchStride : lineBytes * matrix.outer)};
+  const std::array<cuuint32_t, 3> box{64, static_cast<cuuint32_t>(lines), 1};
+  const std::array<cuuint32_t, 3> steps{1, 1, 1};
+
+  CUtensorMap map;
+  const CUresult result =
+      kEncode(&map, CU_TENSOR_MAP_DATA_TYPE_UINT16, 3, matrix.data, sizes.data(), strides.data(),
+              box.data(), steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+              CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  if (result != CUDA_SUCCESS) {
+    fail(WEFTLT_STATUS_EXECUTION_FAILED, "cuTensorMapEncodeTiled refused B with error ", result);
+  }
+  return map;
+}
+
+}  // namespace weftlt::cuda

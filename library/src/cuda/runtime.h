@@ -1,0 +1,47 @@
+// What every call on a GPU does before it launches anything. All of it is allowed while a stream
+// is being captured.
+#pragma once
+
+#include <cuda.h>
+#include <cuda_runtime_api.h>
+
+#include "core/error.h"
+#include "core/kernel.h"
+
+namespace weftlt::cuda {
+
+void check(cudaError_t error, const char* doing);
+
+/// Makes the handle's GPU the current one while it lives.
+class DeviceScope {
+ public:
+  explicit DeviceScope(const Context& context);
+  ~DeviceScope();
+  DeviceScope(const DeviceScope&) = delete;
+  DeviceScope& operator=(const DeviceScope&) = delete;
+
+  /// Refuses a pointer, other than null, that this GPU cannot follow.
+  void requireReachable(const void* pointer, const char* name) const;
+  void requireReachable(const Problem& problem, const Launch& launch) const;
+
+ private:
+  int device_;
+  int previous_ = 0;
+};
+
+/// A kernel's `run`, on the right GPU and with its pointers checked.
+template <void (*kRun)(const Context&, const Problem&, const Launch&)>
+void onDevice(const Context& context, const Problem& problem, const Launch& launch) {
+  const DeviceScope scope(context);
+  scope.requireReachable(problem, launch);
+  kRun(context, problem, launch);
+}
+
+/// How many multiprocessors to plan for.
+Index multiprocessorsFor(const Context& context, const Problem& problem);
+
+/// Describes batches of 16-bit lines to the tensor copy engine, in boxes of `lines` x 128 bytes
+/// that land in its 128-byte swizzle. What lies outside the matrix reads as zero.
+CUtensorMap makeTensorMap(const Matrix& matrix, Index batches, int lines);
+
+}  // namespace weftlt::cuda
