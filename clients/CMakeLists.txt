@@ -15,7 +15,8 @@ if(NOT Boost_FOUND OR NOT fmt_FOUND OR NOT nlohmann_json_FOUND)
 endif()
 
 # These two take the library's header alone, so that a program can link either build of it.
-add_library(weftlt_reference STATIC reference/matmul.cpp reference/number.cpp reference/shape.cpp)
+add_library(weftlt_reference STATIC
+  reference/matmul.cpp reference/number.cpp reference/shape.cpp reference/tensor.cpp)
 target_include_directories(weftlt_reference PUBLIC . ../library/include)
 set_target_properties(weftlt_reference PROPERTIES POSITION_INDEPENDENT_CODE ON)
 
@@ -25,7 +26,8 @@ add_library(weftlt_client STATIC
   common/fill.cpp
   common/gemm.cpp
   common/gemm_spec.cpp
-  common/safetensors.cpp)
+  common/safetensors.cpp
+  common/tensor.cpp)
 target_link_libraries(weftlt_client
   PUBLIC weftlt_reference Boost::program_options fmt::fmt-header-only nlohmann_json::nlohmann_json
          Threads::Threads)

@@ -16,27 +16,38 @@ endif()
 add_library(weftlt_common OBJECT
   src/api/algo.cpp
   src/api/attributes.cpp
+  src/api/composed_epilogue.cpp
   src/api/descriptors.cpp
+  src/api/elementwise.cpp
+  src/api/expression.cpp
   src/api/handle.cpp
   src/api/logger.cpp
   src/api/matmul.cpp
   src/api/names.cpp
   src/api/operand.cpp
+  src/api/permute.cpp
   src/api/problem_check.cpp
   src/api/repack.cpp
   src/api/status.cpp
+  src/api/tensor.cpp
+  src/api/transform.cpp
+  src/core/elementwise.cpp
   src/core/environment.cpp
+  src/core/expression.cpp
   src/core/log.cpp
   src/core/thread_pool.cpp
   src/cpu/blocking.cpp
+  src/cpu/box_copy.cpp
   src/cpu/copy.cpp
   src/cpu/copy_block.cpp
   src/cpu/driver.cpp
+  src/cpu/elementwise.cpp
   src/cpu/matmul.cpp
   src/cpu/pack_tokens.cpp
   src/cpu/parallel.cpp
   src/cpu/scratch.cpp
-  src/plan/select.cpp)
+  src/plan/select.cpp
+  src/plan/transform.cpp)
 target_link_libraries(weftlt_common PRIVATE weftlt_options)
 
 # A shared library with the public API. An EMULATED one has every kernel, on portable code

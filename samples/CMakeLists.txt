@@ -1,5 +1,6 @@
 # Each sample checks its own result, and so is a test too.
-foreach(source IN ITEMS bias_relu.cpp fused_swiglu.cpp pad_and_swizzle.cpp plain_c.c)
+foreach(source IN ITEMS bias_relu.cpp custom_epilogue.cpp elementwise_swiglu.cpp fused_swiglu.cpp
+                        pad_and_swizzle.cpp permute.cpp plain_c.c)
   cmake_path(GET source STEM name)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE weftlt::weftlt)

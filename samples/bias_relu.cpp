@@ -36,9 +36,4 @@ bool run(weftLtHandle_t handle) {
 
 }  // namespace
 
-int main(int argc, char** argv) {
-  weftLtHandle_t handle = handleFromArguments(argc, argv);
-  const bool right = run(handle);
-  check(weftLtDestroy(handle));
-  return right ? EXIT_SUCCESS : EXIT_FAILURE;
-}
+int main(int argc, char** argv) { return runSample(argc, argv, run); }

@@ -22,13 +22,13 @@ namespace {
 namespace po = boost::program_options;
 namespace reference = weftlt::reference;
 using weftlt::client::Safetensors;
-using weftlt::client::Tensor;
+using weftlt::client::StoredTensor;
 
 /// y = down(activation(gate(x)) * up(x)).
 struct Block {
-  const Tensor& gate;
-  const Tensor& up;
-  const Tensor& down;
+  const StoredTensor& gate;
+  const StoredTensor& up;
+  const StoredTensor& down;
   bool gelu;
 
   std::int64_t inner() const { return static_cast<std::int64_t>(gate.shape[0]); }
@@ -43,7 +43,7 @@ struct Block {
 Block findBlock(const Safetensors& file, int layer) {
   const std::string t5 = fmt::format("encoder.block.{}.layer.1.DenseReluDense.", layer);
   const bool isT5 = file.tensors().contains(t5 + "wi_0.weight");
-  const auto weight = [&](const char* t5Name, const char* llamaName) -> const Tensor& {
+  const auto weight = [&](const char* t5Name, const char* llamaName) -> const StoredTensor& {
     return file.at(isT5 ? fmt::format("{}{}.weight", t5, t5Name)
                         : fmt::format("model.layers.{}.mlp.{}.weight", layer, llamaName));
   };
@@ -60,10 +60,10 @@ Block findBlock(const Safetensors& file, int layer) {
 }
 
 /// A file's tensors may lie at any alignment, so they are copied, one after another.
-Array<std::byte> load(weftLtHandle_t handle, std::initializer_list<const Tensor*> tensors) {
+Array<std::byte> load(weftLtHandle_t handle, std::initializer_list<const StoredTensor*> tensors) {
   Array<std::byte> bytes(handle, tensors.size() * (*tensors.begin())->bytes.size());
   std::byte* end = bytes.data();
-  for (const Tensor* tensor : tensors) end = std::ranges::copy(tensor->bytes, end).out;
+  for (const StoredTensor* tensor : tensors) end = std::ranges::copy(tensor->bytes, end).out;
   return bytes;
 }
 
@@ -80,7 +80,7 @@ void linear(weftLtHandle_t handle, weftLtEpilogue_t epilogue, const void* weight
 }
 
 /// The weight times each token, in double precision.
-std::vector<double> project(const Tensor& weight, const std::vector<double>& x) {
+std::vector<double> project(const StoredTensor& weight, const std::vector<double>& x) {
   const std::size_t m = weight.shape[0];
   const std::size_t k = weight.shape[1];
   const weftLtDataType_t type = weight.type();

@@ -15,6 +15,8 @@
 #include <cuda_runtime_api.h>
 #endif
 
+/* NOLINTBEGIN(modernize-use-nullptr): this is C too. */
+
 static inline void quit(const char* message) {
   fprintf(stderr, "%s\n", message);
   exit(EXIT_FAILURE);
@@ -83,5 +85,7 @@ static inline void release(weftLtHandle_t handle, void* memory) {
 static inline void synchronize(weftLtHandle_t handle) {
   if (isOnGpu(handle)) ON_GPU(cudaDeviceSynchronize());
 }
+
+/* NOLINTEND(modernize-use-nullptr) */
 
 #endif /* WEFTLT_SAMPLE_H */

@@ -1,7 +1,9 @@
 // Owners of what the C++ samples create.
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <initializer_list>
 #include <memory>
 #include <span>
 
@@ -27,6 +29,15 @@ inline weftLtMatrixLayoutOpaque_t layoutOf(weftLtDataType_t type, std::int64_t r
   check(weftLtMatrixLayoutInit(&layout, type, rows, cols, rows));
   check(weftLtMatrixLayoutSetAttribute(&layout, WEFTLT_MATRIX_LAYOUT_ORDER, &order, sizeof order));
   return layout;
+}
+
+/// A packed, row-major tensor.
+inline weftLtTensorDescOpaque_t tensorOf(weftLtDataType_t type,
+                                         std::initializer_list<std::int64_t> extents) {
+  weftLtTensorDescOpaque_t desc;
+  check(weftLtTensorDescInit(&desc, type, static_cast<int>(extents.size()), extents.begin(),
+                             nullptr, WEFTLT_ORDER_ROW));
+  return desc;
 }
 
 /// Pads and swizzles a row-major [M, K] weight, as pad_and_swizzle.cpp explains.
@@ -60,4 +71,12 @@ inline weftLtMatmulDescOpaque_t linearLayer(weftLtEpilogue_t epilogue) {
   check(
       weftLtMatmulDescSetAttribute(&desc, WEFTLT_MATMUL_DESC_EPILOGUE, &epilogue, sizeof epilogue));
   return desc;
+}
+
+/// A main for a sample that says whether its result was right.
+inline int runSample(int argc, char** argv, bool (*run)(weftLtHandle_t)) {
+  weftLtHandle_t handle = handleFromArguments(argc, argv);
+  const bool right = run(handle);
+  check(weftLtDestroy(handle));
+  return right ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -5,6 +5,7 @@ add_executable(weftlt-bench
   mode_matmul.cpp
   mode_models.cpp
   mode_pack.cpp
+  mode_tensor.cpp
   models.cpp
   options.cpp
   peers.cpp
@@ -18,6 +19,7 @@ install(TARGETS weftlt-bench)
 
 if(WEFTLT_HAVE_CUDA)
   target_sources(weftlt-bench PRIVATE gate_kernel.cu gpu.cpp peer_cublaslt.cpp)
+  set_property(TARGET weftlt-bench APPEND PROPERTY INSTALL_RPATH ${CUDAToolkit_LIBRARY_DIR})
   set_target_properties(weftlt-bench PROPERTIES CUDA_ARCHITECTURES "80;90-real")
 endif()
 

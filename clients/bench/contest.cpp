@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "bench/gpu.h"
+#include "bench/roof.h"
+
 namespace weftlt::bench {
 
 std::vector<weftLtMatmulHeuristicResult_t> chooseAlgos(const client::Gemm& gemm,
@@ -42,6 +45,25 @@ Outcome hold(const client::Device& device, const Contest& contest, int rounds) {
     speedups.push_back(theirs.back() / ours.back());
   }
   return {median(ours), median(theirs), median(speedups), median(fractions)};
+}
+
+Row timeBesideCopy(const client::Device& device, std::size_t bytes, int rounds,
+                   const std::function<void()>& call) {
+  const client::Matrix original(device, {WEFTLT_R_8U, static_cast<std::int64_t>(bytes / 2 + 1), 1});
+  const client::Buffer from = device.isCpu() ? original.buffer : device.replicate(original.buffer);
+  const client::Buffer to = device.replicate(from);
+  Contest contest;
+  contest.ours.call = call;
+  contest.roofSeconds = [&] {
+#ifdef WEFTLT_HAVE_CUDA
+    if (!device.isCpu()) return timeCopyOnGpu(device, to, from);
+#endif
+    return timeThreadedCopy(device.threads(), to.data(), from.data(), from.size());
+  };
+  const Outcome outcome = hold(device, contest, rounds);
+  return {{"us", outcome.seconds * 1e6},
+          {"gb_per_s", static_cast<double>(bytes) / outcome.seconds / 1e9},
+          {"of_memcpy", outcome.ofRoof}};
 }
 
 }  // namespace weftlt::bench

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "bench/options.h"
+#include "bench/report.h"
 #include "bench/timing.h"
 #include "common/gemm.h"
 
@@ -34,5 +35,9 @@ struct Outcome {
 };
 
 Outcome hold(const client::Device& device, const Contest& contest, int rounds);
+
+/// The columns for a call that reads and writes `bytes` in all, beside a copy that moves as many.
+Row timeBesideCopy(const client::Device& device, std::size_t bytes, int rounds,
+                   const std::function<void()>& call);
 
 }  // namespace weftlt::bench

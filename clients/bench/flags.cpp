@@ -69,6 +69,9 @@ po::options_description valueFlags() {
       ("activation_arg1", real(0), "Lower bound of clamp")
       ("activation_arg2", real(std::numeric_limits<double>::infinity()), "Upper bound of clamp")
       ("gate_layout", word("gate_up"), listOf(kGateLayouts).c_str())
+      ("scaleAlpha_vector", "Give each row an alpha of its own")
+      ("epilogue_tree", "Build the activation as an expression")
+      ("residual", "As that, and then scale each row and add a matrix")
       ("batch_invariant", "Make a token's bits independent of N")
       ("initialization", word("hpl"), listOf(kFills).c_str());
   return flags;
@@ -77,7 +80,10 @@ po::options_description valueFlags() {
 po::options_description runFlags() {
   po::options_description flags("Running", kHelpWidth);
   flags.add_options()
-      ("function,f", word("matmul"), "matmul, or pack to time weftLtRepack of A beside a copy")
+      ("function,f", word("matmul"), "matmul; or pack, permute or elementwise, each beside a copy")
+      ("extents", list(), "Of the input of permute or elementwise, row-major; by default, usual ones")
+      ("permutation", list(), "For each of the output's dimensions, the input's, as in NumPy")
+      ("op", word("swiglu"), "The elementwise operation")
       ("verify,v", "Compare with a double-precision reference, and exit with 1 if wrong")
       ("backend", word("auto"), "auto, cpu or cuda")
       ("device", number(0), "Index of the GPU")
@@ -137,8 +143,8 @@ po::options_description unsupportedFlags() {
                            "compute_input_typeA", "compute_input_typeB"}) {
     flags.add_options()(name, word(), "");
   }
-  for (const char* name : {"scaleAlpha_vector", "amaxScaleA", "amaxScaleB", "amaxD", "use_e",
-                           "gradient", "grouped_gemm", "dump_matrix"}) {
+  for (const char* name :
+       {"amaxScaleA", "amaxScaleB", "amaxD", "use_e", "gradient", "grouped_gemm", "dump_matrix"}) {
     flags.add_options()(name, "");
   }
   return flags;

@@ -31,6 +31,15 @@ double timeOnGpu(const client::Device& device, const Contender& contender, int c
   return milliseconds / 1e3 / calls;
 }
 
+double timeCopyOnGpu(const client::Device& device, const client::Buffer& to,
+                     const client::Buffer& from) {
+  const auto copy = [&] {
+    check(cudaMemcpyAsync(to.data(), from.data(), from.size(), cudaMemcpyDeviceToDevice,
+                          device.stream()));
+  };
+  return timeOnGpu(device, {"copy", copy}, 10);
+}
+
 double nominalBandwidth(const client::Device& device) {
   int kilohertz = 0;
   int bits = 0;

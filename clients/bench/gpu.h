@@ -9,6 +9,9 @@ namespace weftlt::bench {
 /// Mean seconds per call, between two events round a graph of the calls: no launch is timed.
 double timeOnGpu(const client::Device& device, const Contender& contender, int calls);
 
+double timeCopyOnGpu(const client::Device& device, const client::Buffer& to,
+                     const client::Buffer& from);
+
 /// Bytes per second, from the memory's clock and width.
 double nominalBandwidth(const client::Device& device);
 

@@ -13,6 +13,8 @@ bool run(const Options& options) {
   const client::Device device(options.backend, options.device);
   if (options.threads) client::check(weftLtSetThreadCount(device, *options.threads));
   if (options.function == Function::pack) return runPack(device, options);
+  if (options.function == Function::permute) return runPermute(device, options);
+  if (options.function == Function::elementwise) return runElementwise(device, options);
   return options.models.empty() ? runMatmul(device, options) : runModels(device, options);
 }
 

@@ -2,7 +2,6 @@
 #include "bench/contest.h"
 #include "bench/modes.h"
 #include "bench/report.h"
-#include "bench/roof.h"
 #include "bench/spellings.h"
 
 namespace weftlt::bench {
@@ -23,9 +22,6 @@ bool isPackedRight(const client::Device& device, const Matrix& source, const Mat
 }  // namespace
 
 bool runPack(const client::Device& device, const Options& options) {
-  if (!options.peer.empty() || !options.models.empty()) {
-    throw std::invalid_argument("--peer and --model do not go with --function pack");
-  }
   // With transA = N the weight is M x K column-major, which is K x M row-major.
   client::GemmSpec spec = options.spec;
   if (!spec.transA) spec.a.order = WEFTLT_ORDER_ROW;
@@ -38,30 +34,21 @@ bool runPack(const client::Device& device, const Options& options) {
 
   Rotation from(device, source.buffer, 1);
   Rotation to(device, packed.buffer, 1);
-  Contest contest;
-  contest.ours.call = [&, fromLayout = source.layout(), toLayout = packed.layout()] {
-    client::check(
-        weftLtRepack(device, fromLayout, from.next(), toLayout, to.next(), device.stream()));
-  };
-  const std::size_t bytes = source.buffer.size() + packed.buffer.size();
-  if (device.isCpu()) {
-    const Matrix copyFrom(device, {WEFTLT_R_8U, static_cast<std::int64_t>(bytes / 2), 1});
-    contest.roofSeconds = [&, copyFrom, copyTo = Matrix(device, copyFrom.shape)] {
-      return timeThreadedCopy(device.threads(), copyTo.data, copyFrom.data, bytes / 2);
-    };
-  }
-  const Outcome outcome = hold(device, contest, options.rounds);
-  if (!device.isCpu()) device.copy(packed.data, to.next(), packed.buffer.size());
+  const client::Layout fromLayout = source.layout();
+  const client::Layout toLayout = packed.layout();
 
   Row row{{"function", "pack"},
           {"transA", spell(kTransposes, options.spec.transA)},
           {"m", spec.m},
           {"k", spec.k},
           {"a_type", spell(kTypes, spec.a.type)},
-          {"d_type", spell(kTypes, spec.d.type)},
-          {"us", outcome.seconds * 1e6},
-          {"gb_per_s", static_cast<double>(bytes) / outcome.seconds / 1e9}};
-  if (device.isCpu()) row["of_memcpy"] = outcome.ofRoof;
+          {"d_type", spell(kTypes, spec.d.type)}};
+  row.update(
+      timeBesideCopy(device, source.buffer.size() + packed.buffer.size(), options.rounds, [&] {
+        client::check(
+            weftLtRepack(device, fromLayout, from.next(), toLayout, to.next(), device.stream()));
+      }));
+  if (!device.isCpu()) device.copy(packed.data, to.next(), packed.buffer.size());
   if (options.verify) row["verified"] = isPackedRight(device, source, packed);
   Report report(options.json);
   report.add(row);

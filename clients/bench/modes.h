@@ -9,4 +9,7 @@ bool runMatmul(const client::Device& device, const Options& options);
 bool runModels(const client::Device& device, const Options& options);
 bool runPack(const client::Device& device, const Options& options);
 
+bool runPermute(const client::Device& device, const Options& options);
+bool runElementwise(const client::Device& device, const Options& options);
+
 }  // namespace weftlt::bench

@@ -71,6 +71,21 @@ class Flags {
     return items;
   }
 
+  std::vector<std::int64_t> numbers(const std::string& name, const std::string& fallback,
+                                    int least) const {
+    std::vector<std::int64_t> numbers;
+    for (const std::string& item : list(name, fallback)) {
+      int number = 0;
+      const auto [end, error] = std::from_chars(item.data(), item.data() + item.size(), number);
+      if (error != std::errc{} || end != item.data() + item.size() || number < least) {
+        throw std::invalid_argument(fmt::format(
+            "--{} has \"{}\"; it must list whole numbers from {} up", name, item, least));
+      }
+      numbers.push_back(number);
+    }
+    return numbers;
+  }
+
  private:
   po::variables_map values_;
 };
@@ -137,6 +152,9 @@ GemmSpec readSpec(const Flags& flags) {
   spec.clampUpper = static_cast<float>(flags.real("activation_arg2"));
   spec.gateLayout = flags.choice("gate_layout", kGateLayouts);
   spec.batchInvariant = flags.given("batch_invariant");
+  spec.alphaVector = flags.given("scaleAlpha_vector");
+  spec.residual = flags.given("residual");
+  spec.tree = spec.residual || flags.given("epilogue_tree");
   spec.fill = flags.choice("initialization", kFills);
   if (!flags.given("any_stride")) raiseSmallStrides(spec);
   return spec;
@@ -171,15 +189,7 @@ void readModels(const Flags& flags, Options& options) {
   options.models = flags.list("model", "");
   options.layers = flags.list("layers", "qkv,o,gate_up,down");
   const std::string usual = flags.given("sizen") ? std::to_string(options.spec.n) : "1,4,16,64,512";
-  for (const std::string& item : flags.list("tokens", usual)) {
-    int count = 0;
-    const auto [end, error] = std::from_chars(item.data(), item.data() + item.size(), count);
-    if (error != std::errc{} || end != item.data() + item.size() || count < 1) {
-      throw std::invalid_argument(
-          fmt::format("--tokens has \"{}\"; it must list whole numbers from 1 up", item));
-    }
-    options.tokenCounts.push_back(count);
-  }
+  options.tokenCounts = flags.numbers("tokens", usual, 1);
 }
 
 void refuseUnsupported(const Flags& flags) {
@@ -225,7 +235,10 @@ std::optional<Options> parseOptions(int argc, const char* const* argv) {
   refuseUnsupported(flags);
 
   constexpr auto kFunctions =
-      std::to_array<Spelling<Function>>({{"matmul", Function::matmul}, {"pack", Function::pack}});
+      std::to_array<Spelling<Function>>({{"matmul", Function::matmul},
+                                         {"pack", Function::pack},
+                                         {"permute", Function::permute},
+                                         {"elementwise", Function::elementwise}});
   Options options;
   options.function = flags.choice("function", kFunctions);
   options.spec = readSpec(flags);
@@ -240,6 +253,12 @@ std::optional<Options> parseOptions(int argc, const char* const* argv) {
   readAlgo(flags, options);
   readModels(flags, options);
   if (flags.given("peer")) options.peer = flags.text("peer");
+  if (options.function != Function::matmul && (flags.given("peer") || flags.given("model"))) {
+    throw std::invalid_argument("--peer and --model go with --function matmul only");
+  }
+  if (flags.given("extents")) options.extents = flags.numbers("extents", "", 0);
+  if (flags.given("permutation")) options.permutation = flags.numbers("permutation", "", 0);
+  options.op = flags.text("op");
   options.verify = flags.given("verify");
   options.json = flags.given("json");
   options.printKernel = flags.given("print_kernel_info");

@@ -12,7 +12,7 @@
 
 namespace weftlt::bench {
 
-enum class Function : std::uint8_t { matmul, pack };
+enum class Function : std::uint8_t { matmul, pack, permute, elementwise };
 
 struct Options {
   Function function = Function::matmul;
@@ -36,6 +36,10 @@ struct Options {
   std::vector<std::string> layers;
   std::vector<std::int64_t> tokenCounts;
   std::string peer;
+
+  std::vector<std::int64_t> extents;
+  std::vector<std::int64_t> permutation;
+  std::string op;
 
   bool verify = false;
   bool json = false;

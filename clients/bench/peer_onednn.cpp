@@ -169,10 +169,11 @@ void requireLinearLayer(const Gemm& gemm) {
   const GemmSpec& spec = gemm.spec();
   const bool interleaved = spec.gated() && spec.gateLayout == WEFTLT_GATE_LAYOUT_INTERLEAVED;
   if (!gemm.device().isCpu() || !spec.transA || spec.transB || spec.batches != 1 ||
-      spec.alpha != 1 || spec.beta != 0 || interleaved || spec.flops() == 0) {
+      spec.alpha != 1 || spec.beta != 0 || spec.residual || spec.alphaVector || interleaved ||
+      spec.flops() == 0) {
     throw std::invalid_argument(
         "--peer onednn times a linear layer on the CPU: --transA T, --transB N, one batch, "
-        "alpha 1, beta 0, no size of 0 and no interleaved gate");
+        "alpha 1, beta 0, no size of 0, no residual and no interleaved gate");
   }
 }
 

@@ -28,7 +28,7 @@ Contender variantPeer(const Gemm& gemm, std::size_t rotatingBytes) {
 
 void dropEpilogue(GemmSpec& spec) {
   spec.activation = reference::Activation::none;
-  spec.bias = false;
+  spec.bias = spec.tree = spec.residual = spec.alphaVector = false;
 }
 
 void padSizes(GemmSpec& spec) {

@@ -7,6 +7,7 @@
 
 #include "common/device.h"
 #include "common/gemm_spec.h"
+#include "common/tensor.h"
 
 namespace weftlt::client {
 
@@ -34,9 +35,10 @@ class Gemm {
  public:
   /// Throws what the library would refuse before it allocates anything.
   Gemm(Device device, const GemmSpec& spec);
+  Gemm(Gemm&&) = default;
 
   /// The inputs, before any swizzling. After changing A or B, call pack().
-  Matrix a, b, c, bias;
+  Matrix a, b, c, bias, rowAlpha, rowScale, residual;
   Matrix d;
   /// A and B as the library gets them.
   Matrix packedA, packedB;
@@ -72,7 +74,12 @@ class Gemm {
   bool resembles(const reference::View& result) const;
 
  private:
+  void bindResidual();
+
   Device device_;
+  Expr tree_;
+  std::vector<Tensor> treeTensors_;
+  std::vector<weftLtTensor_t> treeOperands_;
   GemmSpec spec_;
   MatmulDesc desc_;
   Layout layoutA_, layoutB_, layoutC_, layoutD_;

@@ -66,12 +66,18 @@ MatmulDesc GemmSpec::describe() const {
   MatmulDesc desc(computeType, scaleType);
   desc.set(WEFTLT_MATMUL_DESC_TRANSA, transA ? WEFTLT_OP_T : WEFTLT_OP_N);
   desc.set(WEFTLT_MATMUL_DESC_TRANSB, transB ? WEFTLT_OP_T : WEFTLT_OP_N);
-  desc.set(WEFTLT_MATMUL_DESC_EPILOGUE, epilogueOf(activation, bias));
+  desc.set(WEFTLT_MATMUL_DESC_EPILOGUE, epilogueOf(tree ? Activation::none : activation, bias));
   desc.set(WEFTLT_MATMUL_DESC_EPILOGUE_ACT_ARG0_EXT, clampLower);
   desc.set(WEFTLT_MATMUL_DESC_EPILOGUE_ACT_ARG1_EXT, clampUpper);
   desc.set(WEFTLT_MATMUL_DESC_GATE_LAYOUT, gateLayout);
   desc.set(WEFTLT_MATMUL_DESC_BIAS_BATCH_STRIDE, biasBatchStride);
   desc.set(WEFTLT_MATMUL_DESC_BATCH_INVARIANT, std::int32_t{batchInvariant ? 1 : 0});
+  if (alphaVector) {
+    desc.set(WEFTLT_MATMUL_DESC_POINTER_MODE,
+             beta == 0 ? WEFTLT_POINTER_MODE_ALPHA_DEVICE_VECTOR_BETA_ZERO
+                       : WEFTLT_POINTER_MODE_ALPHA_DEVICE_VECTOR_BETA_HOST);
+    desc.set(WEFTLT_MATMUL_DESC_ALPHA_VECTOR_BATCH_STRIDE, m);
+  }
   if (biasType) desc.set(WEFTLT_MATMUL_DESC_BIAS_DATA_TYPE, *biasType);
   return desc;
 }

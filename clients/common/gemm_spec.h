@@ -35,6 +35,12 @@ struct GemmSpec : reference::Operation {
   weftLtComputeType_t computeType = WEFTLT_COMPUTE_32F;
   weftLtDataType_t scaleType = WEFTLT_R_32F;
   bool batchInvariant = false;
+  bool alphaVector = false;
+
+  /// Whether the activation is built as an expression, and whether that goes on to scale each row
+  /// and add a matrix.
+  bool tree = false;
+  bool residual = false;
 
   Fill fill = Fill::hpl;
   std::uint64_t seed = 0;
@@ -52,7 +58,7 @@ struct GemmSpec : reference::Operation {
   reference::Shape shapeD() const;
   reference::Shape shapeBias() const;
 
-  /// All but the bias pointer.
+  /// All but the bias pointer and the expression.
   MatmulDesc describe() const;
 
   double flops() const;

@@ -101,9 +101,10 @@ std::vector<std::uint64_t> wholeNumbers(const json& entry, const char* key) {
   return entry[key];
 }
 
-Tensor parseTensor(const std::string& name, const json& entry, std::span<const std::byte> data) {
+StoredTensor parseTensor(const std::string& name, const json& entry,
+                         std::span<const std::byte> data) {
   require(entry.contains("dtype") && entry["dtype"].is_string(), "it has no dtype");
-  Tensor tensor{name, entry["dtype"], wholeNumbers(entry, "shape"), {}};
+  StoredTensor tensor{name, entry["dtype"], wholeNumbers(entry, "shape"), {}};
   require(dtypes().contains(tensor.dtype), "its dtype, {}, is unknown", entry["dtype"].dump());
 
   const auto range = wholeNumbers(entry, "data_offsets");
@@ -122,16 +123,16 @@ Tensor parseTensor(const std::string& name, const json& entry, std::span<const s
   return tensor;
 }
 
-void requireExactCover(const std::map<std::string, Tensor>& tensors,
+void requireExactCover(const std::map<std::string, StoredTensor>& tensors,
                        std::span<const std::byte> data) {
-  std::vector<const Tensor*> inFileOrder;
+  std::vector<const StoredTensor*> inFileOrder;
   inFileOrder.reserve(tensors.size());
   for (const auto& [name, tensor] : tensors) inFileOrder.push_back(&tensor);
-  std::ranges::sort(inFileOrder, {}, [](const Tensor* tensor) {
+  std::ranges::sort(inFileOrder, {}, [](const StoredTensor* tensor) {
     return std::pair(tensor->bytes.data(), tensor->bytes.size());
   });
   const std::byte* end = data.data();
-  for (const Tensor* tensor : inFileOrder) {
+  for (const StoredTensor* tensor : inFileOrder) {
     require(tensor->bytes.data() == end, "tensor \"{}\" {}", tensor->name,
             tensor->bytes.data() < end ? "overlaps the one before it" : "follows a gap");
     end += tensor->bytes.size();
@@ -142,7 +143,7 @@ void requireExactCover(const std::map<std::string, Tensor>& tensors,
 
 }  // namespace
 
-weftLtDataType_t Tensor::type() const {
+weftLtDataType_t StoredTensor::type() const {
   if (const auto known = dtypes().at(dtype).type) return *known;
   throw std::runtime_error(fmt::format("tensor \"{}\" is {}, which weftLt lacks", name, dtype));
 }
@@ -187,7 +188,7 @@ void Safetensors::parse() {
   requireExactCover(tensors_, data);
 }
 
-const Tensor& Safetensors::at(const std::string& name) const {
+const StoredTensor& Safetensors::at(const std::string& name) const {
   const auto found = tensors_.find(name);
   require(found != tensors_.end(), "{} has no tensor \"{}\"", path_.string(), name);
   return found->second;

@@ -15,7 +15,7 @@
 
 namespace weftlt::client {
 
-struct Tensor {
+struct StoredTensor {
   std::string name;
   std::string dtype;  // as the file spells it, such as "BF16"
   std::vector<std::uint64_t> shape;
@@ -31,18 +31,18 @@ class Safetensors {
  public:
   explicit Safetensors(const std::filesystem::path& path);
 
-  const std::map<std::string, Tensor>& tensors() const { return tensors_; }
+  const std::map<std::string, StoredTensor>& tensors() const { return tensors_; }
   const std::map<std::string, std::string>& metadata() const { return metadata_; }
 
   /// Throws if there is no such tensor.
-  const Tensor& at(const std::string& name) const;
+  const StoredTensor& at(const std::string& name) const;
 
  private:
   void parse();
 
   std::filesystem::path path_;
   Buffer file_;
-  std::map<std::string, Tensor> tensors_;
+  std::map<std::string, StoredTensor> tensors_;
   std::map<std::string, std::string> metadata_;
 };
 

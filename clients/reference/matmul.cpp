@@ -55,6 +55,11 @@ class Judge {
       for (size_t i = 0; i < columns.size(); ++i) {
         Bounded result = activated(linear(main, tokens[i], mainRow, columns[i], batch));
         if (gated) result = product(result, linear(up, tokens[i], upRow, columns[i], batch));
+        if (operands_.residual.data != nullptr) {
+          result = product(result, {operands_.rowScale.get(row, 0), 0});
+          result.value += operands_.residual.get(row, columns[i], batch);
+          result.error += epsilon_ * std::fabs(result.value);
+        }
         compare(result, row, columns[i], batch);
       }
     }
@@ -81,8 +86,10 @@ class Judge {
   Bounded linear(const Line& weights, const Line& token, std::int64_t row, std::int64_t col,
                  std::int64_t batch) const {
     const auto depth = static_cast<double>(weights.values.size());
-    const double sum = depth > 0 ? operation_.alpha * weights.dot(token) : 0;
-    const double scale = depth > 0 ? std::fabs(operation_.alpha) * weights.norm * token.norm : 0;
+    const double alpha = operands_.rowAlpha.data != nullptr ? operands_.rowAlpha.get(row, 0, batch)
+                                                            : operation_.alpha;
+    const double sum = depth > 0 ? alpha * weights.dot(token) : 0;
+    const double scale = depth > 0 ? std::fabs(alpha) * weights.norm * token.norm : 0;
     const double c = operation_.beta != 0 ? operation_.beta * operands_.c.get(row, col, batch) : 0;
     const double bias = operands_.bias.data != nullptr ? operands_.bias.get(row, 0, batch) : 0;
     return {sum + c + bias,

@@ -31,8 +31,12 @@ struct Operands {
   View a;
   View b;
   View c;
-  View bias;  // M x 1; no data if there is none
-  View d;     // the result to judge
+  View bias;           // M x 1; no data if there is none
+  View d;              // the result to judge
+  View rowAlpha = {};  // M x 1; if it has data, it takes the place of alpha
+  /// If these have data, D = activation * rowScale + residual.
+  View rowScale = {};
+  View residual = {};
 };
 
 struct Verdict {

@@ -8,10 +8,13 @@ target_link_libraries(weftlt_test_support PUBLIC weftlt_client GTest::gmock)
 add_library(weftlt_library_tests OBJECT
   allocation_count.cpp
   api_test.cpp
+  composed_epilogue_test.cpp
   cpu_test.cpp
+  elementwise_test.cpp
   epilogue_test.cpp
   hard_cases_test.cpp
   matmul_test.cpp
+  permute_test.cpp
   property_test.cpp
   reference_test.cpp
   refusal_test.cpp

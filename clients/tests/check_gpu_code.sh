@@ -12,6 +12,8 @@ inspect() {
     -cubin -Xptxas -v --keep --keep-dir "$work" -o "$work/cubin" \
     "$library/src/cuda/kernels/$1.cu" 2>"$work/report" || { cat "$work/report" && exit 1; }
   grep -q ' 0 bytes stack frame, 0 bytes spill stores' "$work/report"
+  # The interpreter of composed epilogues keeps its registers in local memory by design.
+  sed -i '/properties for .*ComposedProblem/,+1d' "$work/report"
   if grep -E -B1 '[1-9][0-9]* bytes (stack frame|spill)|serializ|Performance Loss' "$work/report"; then
     echo "$1 on sm_$2 uses local memory, or its wgmma is serialised" >&2
     exit 1

@@ -1,4 +1,5 @@
 // What only the CPU back end promises: threads, instruction sets and memory.
+#include <pthread.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -146,6 +147,18 @@ TEST(CpuMemory, ARepeatedCallAllocatesNothing) {
   EXPECT_EQ(allocationCount(), before);
   EXPECT_FALSE(gemm.algos().empty());
   EXPECT_GT(allocationCount(), before);  // so the count works
+}
+
+TEST(CpuMemory, ACallFromAThreadsLastDestructorWorks) {
+  Gemm gemm(cpuWith(1), busyLayer());
+  pthread_key_t key{};
+  pthread_key_create(&key, [](void* data) { static_cast<Gemm*>(data)->run(); });
+  std::jthread([&] {
+    gemm.run();
+    pthread_setspecific(key, &gemm);
+  }).join();
+  pthread_key_delete(key);
+  EXPECT_TRUE(gemm.judge().passed());
 }
 
 TEST(CpuMemory, OffsetsAre64Bit) {

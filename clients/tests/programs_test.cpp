@@ -61,6 +61,7 @@ TEST(Bench, VerifiesWhatItsFlagsAskFor) {
         "-r d --transB T --batch_count 3 --stride_a 0 --stride_d 5 --lda 130 --algo_method all",
         "--a_type bf16_r -r s --activation_type clamp --activation_arg1 -1 --activation_arg2 1",
         "--algo_method index --solution_index 2 --threads 3 --scaleA 0 --api_method cpp --flush",
+        "--activation_type geglu --residual --scaleAlpha_vector",
         "-k 0 --initialization rand_int --beta 1"}) {
     const json rows = benchJson(std::string(flags) + " -v -i 1").at("results");
     ASSERT_FALSE(rows.empty());
@@ -91,6 +92,14 @@ TEST(Bench, TimesPacking) {
   EXPECT_EQ(report["results"][0].at("verified"), true);
 }
 
+TEST(Bench, TimesPermutationsAndElementwiseOperations) {
+  for (const char* flags :
+       {"-f permute --extents 9,70,33 --permutation 2,0,1 --alpha 3 --d_type f32_r",
+        "-f elementwise --op geglu_erf --extents 50,99"}) {
+    EXPECT_EQ(benchJson(std::string(flags) + " --rounds 1 -v")["results"][0].at("verified"), true);
+  }
+}
+
 TEST(Bench, NamesTheCauseOfABadFlag) {
   for (const auto& [flags, cause] : std::initializer_list<std::pair<const char*, const char*>>{
            {"--nonsense", "--nonsense"},
@@ -104,6 +113,8 @@ TEST(Bench, NamesTheCauseOfABadFlag) {
            {"-m 99999999999 -k 99999999999", "too large"},
            {"--model gpt-9", "--model is \"gpt-9\""},
            {"--model odd --tokens 1,x", "--tokens has \"x\""},
+           {"-f permute --extents 4,5 --permutation 1,1", "each of 0,1 once"},
+           {"-f elementwise --op tan", "--op is \"tan\""},
            {"--peer nobody", "--peer is \"nobody\""},
            {"--gradient", "--gradient is a hipblaslt-bench flag that weftLt lacks"}}) {
     const Result result = bench(flags);

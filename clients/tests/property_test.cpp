@@ -35,6 +35,9 @@ GemmSpec drawProblem() {
   spec.alpha = oneOf(std::array{1.0, -0.5, 0.125});
   spec.beta = oneOf(std::array{0.0, 1.0, -2.0});
   spec.cIsD = !spec.gated() && coin();
+  spec.alphaVector = upTo(3) == 0;
+  spec.tree = upTo(2) == 0;
+  spec.residual = spec.tree && coin();
   spec.transA = upTo(3) > 0;
   spec.transB = upTo(3) == 0;
   spec.a.swizzle = spec.transA && coin();

@@ -19,7 +19,7 @@ function(weftlt_add_isa library emulated isa)
       WEFTLT_ISA=${isa} WEFTLT_VECTOR_BYTES=${arg_VECTOR_BYTES} ${arg_DEFINITIONS})
     # Optimised in every build type: see the note on inlining in unit.cpp.
     # The auto-vectoriser would only pack the loops' counters, and stall on reading them back.
-    target_compile_options(${unit} PRIVATE -O2 -fno-tree-vectorize ${arg_FLAGS})
+    target_compile_options(${unit} PRIVATE -O2 -fno-tree-vectorize -fno-math-errno ${arg_FLAGS})
   endif()
   target_link_libraries(${library} PRIVATE ${unit})
 endfunction()

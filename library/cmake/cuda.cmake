@@ -1,7 +1,7 @@
 # The CUDA back end. The runtime is linked statically and opens the driver when it is first asked
 # for a GPU, so the library loads on a machine that has neither.
 
-set(cuda_kernels copy decode finish general hopper pipelined)
+set(cuda_kernels copy decode elementwise finish general hopper pipelined)
 list(TRANSFORM cuda_kernels REPLACE ".+" "${CMAKE_CURRENT_SOURCE_DIR}/src/cuda/kernels/\\0.cu")
 
 add_library(weftlt_cuda_host OBJECT
@@ -12,6 +12,8 @@ add_library(weftlt_cuda_host OBJECT
   src/cuda/estimates.cpp
   src/cuda/runtime.cpp)
 target_link_libraries(weftlt_cuda_host PRIVATE weftlt_options CUDA::toolkit)
+target_compile_definitions(weftlt_cuda_host PRIVATE
+  WEFTLT_CUDA_LIBRARY_DIR="${CUDAToolkit_LIBRARY_DIR}")
 
 # Machine code for Ampere, Ada and Hopper, and PTX for what comes later. wgmma is sm_90a's alone.
 add_library(weftlt_cuda_kernels OBJECT ${cuda_kernels})

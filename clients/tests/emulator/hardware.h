@@ -84,9 +84,19 @@ void waitForCopies() {
   emulator::waitForCopies(kPending);
 }
 
+// Fibres never run at once, so plain accesses are atomic.
+template <class Bits>
+void raiseTo(Bits* global, Bits value) {
+  if (value > *global) *global = value;
+}
+
+inline void replaceBits(unsigned* global, unsigned mask, unsigned bits) {
+  *global = (*global & ~mask) | bits;
+}
+
 template <class T, class Real>
 T roundTo(Real value) {
-  if constexpr (std::is_floating_point_v<T>) {
+  if constexpr (std::is_arithmetic_v<T>) {
     return value;
   } else {
     T result;

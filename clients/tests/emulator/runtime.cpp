@@ -88,6 +88,17 @@ struct Machine {
 
 thread_local int currentDevice = 0;
 
+// Each GPU has one context, which is its address.
+CUresult getContext(const Gpu** context) {
+  *context = &kGpus[currentDevice];
+  return CUDA_SUCCESS;
+}
+
+CUresult setContext(const Gpu* context) {
+  currentDevice = static_cast<int>(context - kGpus.data());
+  return CUDA_SUCCESS;
+}
+
 /// The machine, locked until the end of the statement or of the variable's life.
 struct Locked {
   static Machine& machine() {
@@ -196,8 +207,11 @@ cudaError_t cudaFuncSetAttribute(const void* kernel, cudaFuncAttribute attribute
 cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** function,
                                              unsigned /*version*/, unsigned long long /*flags*/,
                                              cudaDriverEntryPointQueryResult* /*status*/) {
-  const bool known = std::string_view(name) == "cuTensorMapEncodeTiled";
-  *function = known ? reinterpret_cast<void*>(encodeTensorMap) : nullptr;
+  const std::map<std::string_view, void*> known{
+      {"cuTensorMapEncodeTiled", reinterpret_cast<void*>(encodeTensorMap)},
+      {"cuCtxGetCurrent", reinterpret_cast<void*>(getContext)},
+      {"cuCtxSetCurrent", reinterpret_cast<void*>(setContext)}};
+  *function = known.contains(name) ? known.at(name) : nullptr;
   return cudaSuccess;
 }
 
@@ -231,6 +245,10 @@ cudaError_t cudaMemcpy(void* target, const void* source, std::size_t bytes,
                        cudaMemcpyKind /*kind*/) {
   const cudaError_t error = enqueue(nullptr, [=] { std::memcpy(target, source, bytes); });
   return error != cudaSuccess ? error : Locked()->drain();
+}
+
+cudaError_t cudaMemsetAsync(void* target, int value, std::size_t bytes, cudaStream_t stream) {
+  return enqueue(stream, [=] { std::memset(target, value, bytes); });
 }
 
 cudaError_t cudaDeviceSynchronize() { return Locked()->drain(); }

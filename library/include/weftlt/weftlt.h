@@ -8,13 +8,14 @@
  *
  * A cuBLASLt program ports by renaming. A call that fails writes nothing, and
  * weftLtGetLastErrorMessage() says why. This header is C99; types and attributes are documented in
- * weftlt_types.h.
+ * weftlt_types.h, and the operations around the matmul in weftlt_tensor.h.
  */
 #ifndef WEFTLT_WEFTLT_H
 #define WEFTLT_WEFTLT_H
 
 #include <stdio.h>
 
+#include "weftlt_tensor.h"
 #include "weftlt_types.h"
 
 #ifdef __cplusplus

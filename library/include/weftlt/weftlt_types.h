@@ -113,16 +113,19 @@ typedef WEFTLT_ENUM{
  * unless beta is 0, has 2H rows.
  */
 typedef WEFTLT_ENUM{
-    WEFTLT_EPILOGUE_DEFAULT = 1, /**< Z. */
-    WEFTLT_EPILOGUE_BIAS = 4,
-    WEFTLT_EPILOGUE_RELU = 2, /**< max(Z, 0). */
-    WEFTLT_EPILOGUE_RELU_BIAS = 6,
-    WEFTLT_EPILOGUE_GELU = 32, /**< GELU in its tanh form. */
+    WEFTLT_EPILOGUE_DEFAULT = 1,                              /**< Z. */
+    WEFTLT_EPILOGUE_BIAS = 4, WEFTLT_EPILOGUE_RELU = 2,       /**< max(Z, 0). */
+    WEFTLT_EPILOGUE_RELU_BIAS = 6, WEFTLT_EPILOGUE_GELU = 32, /**< GELU in its tanh form. */
     WEFTLT_EPILOGUE_GELU_BIAS = 36,
     WEFTLT_EPILOGUE_SWISH_EXT = 65536, /**< Z / (1 + exp(-Z)), also known as SiLU. */
     WEFTLT_EPILOGUE_SWISH_BIAS_EXT = 65540,
     WEFTLT_EPILOGUE_CLAMP_EXT = 131072, /**< max(ACT_ARG0, min(Z, ACT_ARG1)). */
     WEFTLT_EPILOGUE_CLAMP_BIAS_EXT = 131076,
+    /** These also write Z to the AUX matrix. ReLU's AUX is a mask, as cuBLASLt's is: bit m % 8 of
+     * byte m / 8 of each column says whether Z is above zero. */
+    WEFTLT_EPILOGUE_RELU_AUX = 130, WEFTLT_EPILOGUE_RELU_AUX_BIAS = 134,
+    WEFTLT_EPILOGUE_GELU_AUX = 160, WEFTLT_EPILOGUE_GELU_AUX_BIAS = 164,
+    WEFTLT_EPILOGUE_CLAMP_AUX_EXT = 131200, WEFTLT_EPILOGUE_CLAMP_AUX_BIAS_EXT = 131204,
     WEFTLT_EPILOGUE_SWIGLU = 0x1000000, /**< Swish(gate) * up. */
     WEFTLT_EPILOGUE_SWIGLU_BIAS = 0x1000004,
     WEFTLT_EPILOGUE_GEGLU = 0x2000000, /**< GELU(gate) * up. */
@@ -139,8 +142,12 @@ typedef WEFTLT_ENUM{
 
 /** Where alpha and beta live. On a CPU handle the two are the same. A beta on the device is taken
  * to be 0 if C is NULL. */
-typedef WEFTLT_ENUM{WEFTLT_POINTER_MODE_HOST = 0,
-                    WEFTLT_POINTER_MODE_DEVICE = 1} weftLtPointerMode_t;
+typedef WEFTLT_ENUM{
+    WEFTLT_POINTER_MODE_HOST = 0, WEFTLT_POINTER_MODE_DEVICE = 1,
+    /** alpha is M values in the handle's memory, one for each row. beta is 0, and is not read. */
+    WEFTLT_POINTER_MODE_ALPHA_DEVICE_VECTOR_BETA_ZERO = 3,
+    WEFTLT_POINTER_MODE_ALPHA_DEVICE_VECTOR_BETA_HOST = 4 /**< The same, with beta on the host. */
+} weftLtPointerMode_t;
 
 /** Attributes of a matmul descriptor, each with the type of its value. */
 typedef WEFTLT_ENUM{
@@ -154,6 +161,13 @@ typedef WEFTLT_ENUM{
     WEFTLT_MATMUL_DESC_BIAS_POINTER = 8, /**< const void*: M values, in the handle's memory. */
     /** int64_t: elements from one batch's bias to the next. Default 0: one bias for all. */
     WEFTLT_MATMUL_DESC_BIAS_BATCH_STRIDE = 10,
+    WEFTLT_MATMUL_DESC_EPILOGUE_AUX_POINTER = 11, /**< void*: an M x N column-major matrix. */
+    /** int64_t, these two: in elements; for ReLU's mask, in bits and multiples of 128. */
+    WEFTLT_MATMUL_DESC_EPILOGUE_AUX_LD = 12, WEFTLT_MATMUL_DESC_EPILOGUE_AUX_BATCH_STRIDE = 13,
+    /** int64_t: elements from one batch's alpha vector to the next. Default 0. */
+    WEFTLT_MATMUL_DESC_ALPHA_VECTOR_BATCH_STRIDE = 14,
+    /** int32_t: the weftLtDataType_t of the AUX matrix. Default -1: D's type. */
+    WEFTLT_MATMUL_DESC_EPILOGUE_AUX_DATA_TYPE = 22,
     /** int32_t: how many of a GPU's SMs to plan for. Default 0: all. Ignored on the CPU. */
     WEFTLT_MATMUL_DESC_SM_COUNT_TARGET = 15,
     WEFTLT_MATMUL_DESC_FAST_ACCUM = 25, /**< int8_t: stored, and has no effect. */
@@ -165,7 +179,43 @@ typedef WEFTLT_ENUM{
     WEFTLT_MATMUL_DESC_GATE_LAYOUT = 1000, /**< int32_t: a weftLtGateLayout_t. Default GATE_UP. */
     /** int32_t: 1 makes the bits of a column of D independent of N and of the column's position,
      * at some cost in speed for large N. Default 0. */
-    WEFTLT_MATMUL_DESC_BATCH_INVARIANT = 1001} weftLtMatmulDescAttributes_t;
+    WEFTLT_MATMUL_DESC_BATCH_INVARIANT = 1001,
+    /** weftLtExpr_t: if not NULL, D is its value, and EPILOGUE must be DEFAULT or BIAS. It is not
+     * copied, and nor are its operands: they must last until the last call has returned. */
+    WEFTLT_MATMUL_DESC_EPILOGUE_EXPR = 1002,
+    WEFTLT_MATMUL_DESC_EPILOGUE_OPERANDS = 1003,     /**< const weftLtTensor_t*: a host array. */
+    WEFTLT_MATMUL_DESC_EPILOGUE_OPERAND_COUNT = 1004 /**< int32_t: its length. */
+} weftLtMatmulDescAttributes_t;
+
+/** Scalar operations. NaN passes through all of them. A gated one takes the gate first. */
+typedef WEFTLT_ENUM{
+    WEFTLT_ELEMENTWISE_IDENTITY = 1, /**< x: a copy, or a cast. */
+    WEFTLT_ELEMENTWISE_SQRT = 2, WEFTLT_ELEMENTWISE_SQUARE = 3, WEFTLT_ELEMENTWISE_RELU = 4,
+    WEFTLT_ELEMENTWISE_GELU = 5, /**< The tanh form. */
+    WEFTLT_ELEMENTWISE_GELU_ERF = 6, WEFTLT_ELEMENTWISE_SILU = 7, WEFTLT_ELEMENTWISE_SIGMOID = 8,
+    WEFTLT_ELEMENTWISE_ADD = 9, WEFTLT_ELEMENTWISE_SUB = 10, WEFTLT_ELEMENTWISE_MUL = 11,
+    WEFTLT_ELEMENTWISE_DIV = 12, WEFTLT_ELEMENTWISE_MIN = 13, WEFTLT_ELEMENTWISE_MAX = 14,
+    WEFTLT_ELEMENTWISE_CLAMP = 15,  /**< Of (x, lower, upper). A bound that is NaN is ignored. */
+    WEFTLT_ELEMENTWISE_SWIGLU = 16, /**< silu(gate) * up. */
+    WEFTLT_ELEMENTWISE_GEGLU = 17, WEFTLT_ELEMENTWISE_GEGLU_ERF = 18, WEFTLT_ELEMENTWISE_REGLU = 19,
+    /** gpt-oss's: g * sigmoid(1.702 g) * (u + 1), with g = min(gate, 7) and u = clamp(up, -7, 7).
+     */
+    WEFTLT_ELEMENTWISE_SWIGLU_CLAMPED = 20} weftLtElementwiseOp_t;
+
+/** What a matmul offers to an expression. */
+typedef WEFTLT_ENUM{
+    WEFTLT_MATMUL_VALUE_ACCUMULATOR = 0, /**< Z: with alpha, beta and any bias, and not rounded. */
+    /** Z's halves, by WEFTLT_MATMUL_DESC_GATE_LAYOUT. With either, D has M / 2 rows. */
+    WEFTLT_MATMUL_VALUE_GATE = 1, WEFTLT_MATMUL_VALUE_UP = 2,
+    WEFTLT_MATMUL_VALUE_C = 3 /**< C, unscaled, and read whatever beta is. It has D's sizes. */
+} weftLtMatmulValue_t;
+
+/** Attributes of a transform descriptor. All are int32_t. */
+typedef WEFTLT_ENUM{
+    WEFTLT_MATRIX_TRANSFORM_DESC_SCALE_TYPE = 0,   /**< The weftLtDataType_t of alpha and beta. */
+    WEFTLT_MATRIX_TRANSFORM_DESC_POINTER_MODE = 1, /**< HOST, the default, or DEVICE. */
+    WEFTLT_MATRIX_TRANSFORM_DESC_TRANSA = 2,       /**< A weftLtOperation_t. Default N. */
+    WEFTLT_MATRIX_TRANSFORM_DESC_TRANSB = 3} weftLtMatrixTransformDescAttributes_t;
 
 /** How the heuristic searches. */
 typedef WEFTLT_ENUM{WEFTLT_SEARCH_BEST_FIT = 0} weftLtMatmulSearch_t;
@@ -215,6 +265,12 @@ typedef struct {
   uint64_t data[8];
 } weftLtMatmulPreferenceOpaque_t;
 typedef weftLtMatmulPreferenceOpaque_t* weftLtMatmulPreference_t;
+
+/** Storage for a transform descriptor. */
+typedef struct {
+  uint64_t data[8];
+} weftLtMatrixTransformDescOpaque_t;
+typedef weftLtMatrixTransformDescOpaque_t* weftLtMatrixTransformDesc_t;
 
 /** A choice of kernel. It holds no pointers, so it may be copied and saved. */
 typedef struct {

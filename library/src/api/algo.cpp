@@ -22,7 +22,10 @@ weftLtMatmulHeuristicResult_t resultOf(const Kernel& kernel, const Context& cont
   const auto workspace = kernel.functions.workspace;
   return {
       .algo = algoOf(kernel.id),
-      .workspaceSize = static_cast<size_t>(workspace != nullptr ? workspace(context, problem) : 0),
+      .workspaceSize = static_cast<size_t>(
+          workspace != nullptr ? lesser(roundUp(workspace(context, problem), kWorkspaceAlignment),
+                                        problem.workspaceBytes)
+                               : 0),
       .state = WEFTLT_STATUS_SUCCESS,
       .wavesCount = 1,
       .reserved = {}};
@@ -54,7 +57,8 @@ Problem typicalProblem(const Kernel& kernel, const Context& context, const Types
   auto b = square(types.b, "Btype");
   auto c = square(types.c, "Ctype");
   auto d = square(types.d, "Dtype");
-  const Problem plain = describeProblem(desc, {&a, &b, &c, &d});
+  ComposedStorage none;
+  const Problem plain = describeProblem(desc, {&a, &b, &c, &d}, none);
   Problem swizzled = plain;
   swizzled.weight = Matrix::packed(nullptr, types.a, plain.m(), plain.k());
   return plan::refusal(kernel, context, swizzled) == nullptr ? swizzled : plain;
@@ -88,7 +92,9 @@ weftLtStatus_t weftLtMatmulAlgoGetHeuristic(weftLtHandle_t handle, weftLtMatmulD
   return guarded(__func__, [&] {
     const Context& context = contextOf(handle);
     checkOutputArray(requestedAlgoCount, heuristicResultsArray, returnAlgoCount);
-    Problem problem = describeProblem(read<MatmulDesc>(desc, "desc"), {Adesc, Bdesc, Cdesc, Ddesc});
+    ComposedStorage composed;
+    Problem problem =
+        describeProblem(read<MatmulDesc>(desc, "desc"), {Adesc, Bdesc, Cdesc, Ddesc}, composed);
     if (preference != nullptr) {
       problem.workspaceBytes =
           usableWorkspace(read<Preference>(preference, "preference").maxWorkspaceBytes);
@@ -140,7 +146,9 @@ weftLtStatus_t weftLtMatmulAlgoCheck(weftLtHandle_t handle, weftLtMatmulDesc_t d
                                      weftLtMatmulHeuristicResult_t* result) {
   return guarded(__func__, [&] {
     const Context& context = contextOf(handle);
-    Problem problem = describeProblem(read<MatmulDesc>(desc, "desc"), {Adesc, Bdesc, Cdesc, Ddesc});
+    ComposedStorage composed;
+    Problem problem =
+        describeProblem(read<MatmulDesc>(desc, "desc"), {Adesc, Bdesc, Cdesc, Ddesc}, composed);
     problem.workspaceBytes = usableWorkspace(std::numeric_limits<std::uint64_t>::max());
     nonNull(result, "result") = resultOf(kernelFor(algo, context, problem), context, problem);
   });

@@ -1,9 +1,9 @@
-// Create, Init, Destroy, SetAttribute and GetAttribute of layouts, matmul descriptors and
-// preferences.
+// Create, Init, Destroy, SetAttribute and GetAttribute of every kind of descriptor.
 #include "api/descriptors.h"
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "api/attributes.h"
 #include "api/operand.h"
@@ -17,7 +17,7 @@ constexpr std::array kBatchModes{WEFTLT_NAMED(WEFTLT_BATCH_MODE_STRIDED)};
 constexpr std::array kSearchModes{WEFTLT_NAMED(WEFTLT_SEARCH_BEST_FIT)};
 constexpr std::array kNoTranspose{WEFTLT_NAMED(WEFTLT_OP_N)};
 constexpr std::array kSwitch{Named{0, "off"}, Named{1, "on"}};
-constexpr auto kBiasTypes = [] {
+constexpr auto kTypesOrDs = [] {
   std::array<Named, kDataTypes.size() + 1> types{Named{-1, "D's type"}};
   std::ranges::copy(kDataTypes, types.begin() + 1);
   return types;
@@ -43,7 +43,15 @@ constexpr std::array kMatmulAttributes{
     WEFTLT_ATTRIBUTE(WEFTLT_MATMUL_DESC_EPILOGUE, MatmulDesc, epilogue, kEpilogues),
     WEFTLT_ATTRIBUTE(WEFTLT_MATMUL_DESC_BIAS_POINTER, MatmulDesc, bias),
     WEFTLT_ATTRIBUTE(WEFTLT_MATMUL_DESC_BIAS_BATCH_STRIDE, MatmulDesc, biasBatchStride),
-    WEFTLT_ATTRIBUTE(WEFTLT_MATMUL_DESC_BIAS_DATA_TYPE, MatmulDesc, biasType, kBiasTypes),
+    WEFTLT_ATTRIBUTE(WEFTLT_MATMUL_DESC_BIAS_DATA_TYPE, MatmulDesc, biasType, kTypesOrDs),
+    WEFTLT_ATTRIBUTE(WEFTLT_MATMUL_DESC_EPILOGUE_AUX_POINTER, MatmulDesc, aux),
+    WEFTLT_ATTRIBUTE(WEFTLT_MATMUL_DESC_EPILOGUE_AUX_LD, MatmulDesc, auxLd),
+    WEFTLT_ATTRIBUTE(WEFTLT_MATMUL_DESC_EPILOGUE_AUX_BATCH_STRIDE, MatmulDesc, auxBatchStride),
+    WEFTLT_ATTRIBUTE(WEFTLT_MATMUL_DESC_EPILOGUE_AUX_DATA_TYPE, MatmulDesc, auxType, kTypesOrDs),
+    WEFTLT_ATTRIBUTE(WEFTLT_MATMUL_DESC_ALPHA_VECTOR_BATCH_STRIDE, MatmulDesc, alphaBatchStride),
+    WEFTLT_ATTRIBUTE(WEFTLT_MATMUL_DESC_EPILOGUE_EXPR, MatmulDesc, expression),
+    WEFTLT_ATTRIBUTE(WEFTLT_MATMUL_DESC_EPILOGUE_OPERANDS, MatmulDesc, operands),
+    WEFTLT_ATTRIBUTE(WEFTLT_MATMUL_DESC_EPILOGUE_OPERAND_COUNT, MatmulDesc, operandCount),
     WEFTLT_ATTRIBUTE(WEFTLT_MATMUL_DESC_SM_COUNT_TARGET, MatmulDesc, smCountTarget),
     WEFTLT_ATTRIBUTE(WEFTLT_MATMUL_DESC_FAST_ACCUM, MatmulDesc, fastAccum),
     WEFTLT_ATTRIBUTE(WEFTLT_MATMUL_DESC_EPILOGUE_ACT_ARG0_EXT, MatmulDesc, activationArg0),
@@ -61,6 +69,13 @@ constexpr std::array kPreferenceAttributes{
     WEFTLT_ATTRIBUTE(WEFTLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, Preference, alignmentD),
     WEFTLT_ATTRIBUTE(WEFTLT_MATMUL_PREF_MAX_WAVES_COUNT, Preference, maxWavesCount),
     WEFTLT_ATTRIBUTE(WEFTLT_MATMUL_PREF_IMPL_MASK, Preference, implementationMask)};
+
+constexpr std::array kTransformAttributes{
+    WEFTLT_ATTRIBUTE(WEFTLT_MATRIX_TRANSFORM_DESC_SCALE_TYPE, TransformDesc, scaleType, kDataTypes),
+    WEFTLT_ATTRIBUTE(WEFTLT_MATRIX_TRANSFORM_DESC_POINTER_MODE, TransformDesc, pointerMode,
+                     Names(kPointerModes).first(2)),
+    WEFTLT_ATTRIBUTE(WEFTLT_MATRIX_TRANSFORM_DESC_TRANSA, TransformDesc, transA, kOperations),
+    WEFTLT_ATTRIBUTE(WEFTLT_MATRIX_TRANSFORM_DESC_TRANSB, TransformDesc, transB, kOperations)};
 
 /// The five functions of one kind of descriptor.
 template <class Object, class Opaque>
@@ -97,6 +112,45 @@ constexpr Descriptor<Layout, weftLtMatrixLayoutOpaque_t> kLayout{"layout", kLayo
 constexpr Descriptor<MatmulDesc, weftLtMatmulDescOpaque_t> kMatmul{"desc", kMatmulAttributes};
 constexpr Descriptor<Preference, weftLtMatmulPreferenceOpaque_t> kPreference{"pref",
                                                                              kPreferenceAttributes};
+
+constexpr Descriptor<TransformDesc, weftLtMatrixTransformDescOpaque_t> kTransform{
+    "desc", kTransformAttributes};
+constexpr Descriptor<TensorDesc, weftLtTensorDescOpaque_t> kTensor{"desc", {}};
+
+TransformDesc newTransform(weftLtDataType_t scaleType) {
+  requireOneOf(kDataTypes, scaleType, "scaleType");
+  return {.scaleType = scaleType};
+}
+
+TensorDesc newTensor(weftLtDataType_t type, int rank, const int64_t* extents,
+                     const int64_t* strides, weftLtOrder_t order) {
+  requireOneOf(kDataTypes, type, "type");
+  require(rank >= 0 && rank <= WEFTLT_MAX_RANK, "rank is ", rank, "; it must be from 0 to ",
+          WEFTLT_MAX_RANK);
+  require(rank == 0 || extents != nullptr, "extents is NULL");
+  if (strides == nullptr) requireOneOf(Names(kOrders).first(2), order, "order");
+
+  TensorDesc tensor{.type = type, .box = {rank, {}}, .strides = {}};
+  double volume = 1;  // with an extent of 0 as 1, so that no partial product overflows
+  double span = 1;
+  Index packedStride = 1;
+  for (int step = 0; step < rank; ++step) {
+    const int place = order == WEFTLT_ORDER_COL ? step : rank - 1 - step;
+    require(extents[place] >= 0, "extents[", place, "] is ", extents[place],
+            "; it must not be negative");
+    const Index stride = extents[place] <= 1  ? 0
+                         : strides != nullptr ? strides[place]
+                                              : packedStride;
+    volume *= static_cast<double>(greater(extents[place], 1));
+    span += std::abs(static_cast<double>(stride)) * static_cast<double>(extents[place]);
+    require(std::max(volume, span) * static_cast<double>(elementBytes(type)) <= kMaxTensorBytes,
+            "the tensor is too large: the limit is 2^60 bytes");
+    tensor.box.extents[rank - 1 - place] = extents[place];
+    tensor.strides[rank - 1 - place] = stride;
+    packedStride *= extents[place];
+  }
+  return tensor;
+}
 
 Layout newLayout(weftLtDataType_t type, uint64_t rows, uint64_t cols, int64_t ld) {
   requireOneOf(kDataTypes, type, "type");
@@ -190,4 +244,49 @@ weftLtStatus_t weftLtMatmulPreferenceGetAttribute(weftLtMatmulPreference_t pref,
                                                   void* buf, size_t sizeInBytes,
                                                   size_t* sizeWritten) {
   return guarded(__func__, [&] { kPreference.get(pref, attr, buf, sizeInBytes, sizeWritten); });
+}
+
+weftLtStatus_t weftLtMatrixTransformDescCreate(weftLtMatrixTransformDesc_t* desc,
+                                               weftLtDataType_t scaleType) {
+  return guarded(__func__, [&] { kTransform.create(desc, newTransform(scaleType)); });
+}
+
+weftLtStatus_t weftLtMatrixTransformDescInit(weftLtMatrixTransformDesc_t desc,
+                                             weftLtDataType_t scaleType) {
+  return guarded(__func__, [&] { kTransform.init(desc, newTransform(scaleType)); });
+}
+
+weftLtStatus_t weftLtMatrixTransformDescDestroy(weftLtMatrixTransformDesc_t desc) {
+  return guarded(__func__, [&] { kTransform.destroy(desc); });
+}
+
+weftLtStatus_t weftLtMatrixTransformDescSetAttribute(weftLtMatrixTransformDesc_t desc,
+                                                     weftLtMatrixTransformDescAttributes_t attr,
+                                                     const void* buf, size_t sizeInBytes) {
+  return guarded(__func__, [&] { kTransform.set(desc, attr, buf, sizeInBytes); });
+}
+
+weftLtStatus_t weftLtMatrixTransformDescGetAttribute(weftLtMatrixTransformDesc_t desc,
+                                                     weftLtMatrixTransformDescAttributes_t attr,
+                                                     void* buf, size_t sizeInBytes,
+                                                     size_t* sizeWritten) {
+  return guarded(__func__, [&] { kTransform.get(desc, attr, buf, sizeInBytes, sizeWritten); });
+}
+
+weftLtStatus_t weftLtTensorDescCreate(weftLtTensorDesc_t* desc, weftLtDataType_t type, int rank,
+                                      const int64_t extents[], const int64_t strides[],
+                                      weftLtOrder_t order) {
+  return guarded(__func__,
+                 [&] { kTensor.create(desc, newTensor(type, rank, extents, strides, order)); });
+}
+
+weftLtStatus_t weftLtTensorDescInit(weftLtTensorDesc_t desc, weftLtDataType_t type, int rank,
+                                    const int64_t extents[], const int64_t strides[],
+                                    weftLtOrder_t order) {
+  return guarded(__func__,
+                 [&] { kTensor.init(desc, newTensor(type, rank, extents, strides, order)); });
+}
+
+weftLtStatus_t weftLtTensorDescDestroy(weftLtTensorDesc_t desc) {
+  return guarded(__func__, [&] { kTensor.destroy(desc); });
 }

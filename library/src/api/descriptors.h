@@ -9,6 +9,7 @@
 #include <limits>
 
 #include "api/guard.h"
+#include "layout/tensor.h"
 
 namespace weftlt::api {
 
@@ -48,6 +49,16 @@ struct MatmulDesc {
   std::int32_t batchInvariant = 0;
   std::int32_t smCountTarget = 0;
   std::int8_t fastAccum = 0;
+  std::int64_t alphaBatchStride = 0;
+
+  void* aux = nullptr;
+  std::int64_t auxLd = 0;
+  std::int64_t auxBatchStride = 0;
+  std::int32_t auxType = -1;
+
+  weftLtExpr_t expression = nullptr;
+  const weftLtTensor_t* operands = nullptr;
+  std::int32_t operandCount = 0;
 };
 
 struct Preference {
@@ -64,6 +75,30 @@ struct Preference {
   std::uint32_t reductionSchemeMask = 7;
   float maxWavesCount = 0;
   std::uint64_t implementationMask = std::numeric_limits<std::uint64_t>::max();
+};
+
+struct TransformDesc {
+  static constexpr std::uint32_t kTag = 0x52545457;
+  static constexpr const char* kMaker = "weftLtMatrixTransformDescCreate or Init";
+  std::uint32_t tag = kTag;
+
+  weftLtDataType_t scaleType = WEFTLT_R_32F;
+  weftLtPointerMode_t pointerMode = WEFTLT_POINTER_MODE_HOST;
+  weftLtOperation_t transA = WEFTLT_OP_N;
+  weftLtOperation_t transB = WEFTLT_OP_N;
+};
+
+/// Leaves room to add any two offsets to an address.
+inline constexpr double kMaxTensorBytes = 0x1p60;
+
+struct TensorDesc {
+  static constexpr std::uint32_t kTag = 0x4E545457;
+  static constexpr const char* kMaker = "weftLtTensorDescCreate or Init";
+  std::uint32_t tag = kTag;
+
+  weftLtDataType_t type = WEFTLT_R_32F;
+  Box box;  // the caller's last dimension first
+  Dims strides;
 };
 
 /// Users may save an algo's bytes, so these two fields stay where they are.

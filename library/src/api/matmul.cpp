@@ -46,8 +46,9 @@ weftLtStatus_t weftLtMatmul(weftLtHandle_t handle, weftLtMatmulDesc_t desc, cons
   return guarded(__func__, [&] {
     const Context& context = contextOf(handle);
     const auto matmul = read<MatmulDesc>(desc, "desc");
+    ComposedStorage composed;
     Problem problem = bindProblem(context.device, matmul, {Adesc, Bdesc, Cdesc, Ddesc},
-                                  {alpha, A, B, beta, C, D});
+                                  {alpha, A, B, beta, C, D}, composed);
     const Launch launch{alignWorkspace(workspace, workspaceSizeInBytes, problem), stream};
     const Kernel& kernel =
         algo != nullptr ? kernelFor(algo, context, problem) : plan::Ranking(context, problem)[0];

@@ -1,10 +1,12 @@
 #include "api/operand.h"
 
 #include <algorithm>
-#include <array>
 #include <cstdint>
+#include <cstring>
 
 #include "api/names.h"
+#include "api/tensor.h"
+#include "numeric/convert.h"
 
 namespace weftlt::api {
 namespace {
@@ -25,22 +27,6 @@ weftLtOrder_t swizzledOrderFor(DataType type) {
 std::uint64_t cappedProduct(std::uint64_t a, std::uint64_t b) {
   std::uint64_t product = 0;
   return __builtin_mul_overflow(a, b, &product) ? kMaxBytes + 1 : std::min(product, kMaxBytes + 1);
-}
-
-/// The addresses from a batch's first element to its last, and whether it has them all to itself.
-struct Extent {
-  std::uintptr_t begin;
-  std::uintptr_t end;
-  bool solid;
-};
-
-Extent extentOf(const Matrix& view, Index batches) {
-  const Matrix matrix = view.withPadding();
-  const Index one = matrix.offset(matrix.outer - 1, matrix.inner - 1) + 1;
-  const Index lines = matrix.outerStride == 0 ? 1 : matrix.outer;
-  const auto begin = reinterpret_cast<std::uintptr_t>(matrix.data);
-  return {begin, begin + ((batches - 1) * matrix.batchStride + one) * elementBytes(matrix.type),
-          one == lines * matrix.inner && matrix.batchStride <= one};
 }
 
 }  // namespace
@@ -115,34 +101,40 @@ void requireSameBatches(const Operand& a, const Operand& b) {
 
 void requireDistinctBatches(const Operand& output) {
   const Matrix& matrix = output.matrix();
-  if (output.batches() <= 1 || matrix.empty() || (matrix.swizzled && matrix.batchStride > 0))
-    return;
-
-  // Each axis must step over all that the finer ones span.
-  struct Axis {
-    Index stride;
-    Index count;
-  };
-  std::array<Axis, 3> axes{{{matrix.batchStride, output.batches()},
-                            {matrix.outerStride, matrix.outer},
-                            {matrix.innerStride, matrix.inner}}};
-  std::ranges::sort(axes, {}, &Axis::stride);
-  Index span = 1;
-  for (const Axis& axis : axes) {
-    require(axis.count == 1 || axis.stride >= span, output.name(), "'s batch stride is ",
-            matrix.batchStride, ", so its batches would overlap; each needs its own memory");
-    span += (axis.count - 1) * axis.stride;
-  }
+  if (output.batches() <= 1 || matrix.empty()) return;
+  require(hasDistinctElements(tensorOf(matrix, output.batches(), output.name())), output.name(),
+          "'s batch stride is ", matrix.batchStride,
+          ", so its batches would overlap; each needs its own memory");
 }
 
 void requireApart(const Matrix& output, const char* outputName, const Matrix& input,
                   const char* inputName, Index batches) {
-  if (input.data == nullptr || input.empty()) return;
-  const Extent written = extentOf(output, batches);
-  const Extent read = extentOf(input, batches);
-  const bool intersect = written.begin < read.end && read.begin < written.end;
-  require(written.begin != read.begin && !(intersect && written.solid && read.solid), outputName,
-          " overlaps ", inputName, "; it needs its own memory");
+  if (input.data != nullptr)
+    requireApart(tensorOf(output, batches, outputName), tensorOf(input, batches, inputName));
+}
+
+bool sameElements(const Matrix& a, const Matrix& b) {
+  return a.data == b.data && a.type == b.type && a.swizzled == b.swizzled && a.inner == b.inner &&
+         a.batchStride == b.batchStride && (a.outer == 1 || a.outerStride == b.outerStride) &&
+         (a.inner == 1 || a.innerStride == b.innerStride);
+}
+
+double readScalar(const void* pointer, DataType type, const char* name) {
+  require(isArithmetic(type), "the scale type is ", nameOf(kDataTypes, type),
+          "; it must be f16, bf16, f32 or f64");
+  require(pointer != nullptr, name, " is NULL");
+  return visitArithmetic(type, [&](auto value) -> double {
+    std::memcpy(&value, pointer, sizeof value);
+    return widen(value);
+  });
+}
+
+Matrix scalarAt(const void* pointer, DataType type, const char* name) {
+  require(isArithmetic(type), "the scale type is ", nameOf(kDataTypes, type),
+          "; it must be f16, bf16, f32 or f64");
+  Matrix scalar = Matrix::dense(nullptr, type, 1, 1);
+  attach(scalar, pointer, name);
+  return scalar;
 }
 
 }  // namespace weftlt::api

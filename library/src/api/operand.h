@@ -45,9 +45,17 @@ void requireSameBatches(const Operand& a, const Operand& b);
 /// Refuses an output whose batches would write over each other.
 void requireDistinctBatches(const Operand& output);
 
-/// Refuses an output that certainly shares memory with an input. Strided views may interleave
-/// without touching, so those are refused only if they begin at one address.
+/// Refuses an output that may share memory with an input.
 void requireApart(const Matrix& output, const char* outputName, const Matrix& input,
                   const char* inputName, Index batches);
+
+/// Whether two views of equal extents are one and the same.
+bool sameElements(const Matrix& a, const Matrix& b);
+
+/// A scalar on the host.
+double readScalar(const void* pointer, DataType type, const char* name);
+
+/// A scalar on the device, which is checked but not read.
+Matrix scalarAt(const void* pointer, DataType type, const char* name);
 
 }  // namespace weftlt::api

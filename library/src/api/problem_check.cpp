@@ -1,9 +1,7 @@
 #include "api/problem_check.h"
 
-#include <cstring>
-
+#include "api/composed_epilogue.h"
 #include "api/names.h"
-#include "numeric/convert.h"
 
 namespace weftlt::api {
 namespace {
@@ -33,9 +31,7 @@ Matrix linesOfK(const Operand& operand, weftLtOperation_t operation, weftLtOpera
 bool hasBias(const MatmulDesc& desc) { return (desc.epilogue & WEFTLT_EPILOGUE_BIAS) != 0; }
 
 void describeEpilogue(const MatmulDesc& desc, Problem& problem) {
-  const Gate gate = desc.gateLayout == WEFTLT_GATE_LAYOUT_GATE_UP   ? Gate::gateUp
-                    : desc.gateLayout == WEFTLT_GATE_LAYOUT_UP_GATE ? Gate::upGate
-                                                                    : Gate::interleaved;
+  const Gate gate = gateOf(desc);
   const auto choose = [&](ActivationKind kind, Gate chosenGate) {
     problem.activation = {kind, desc.activationArg0, desc.activationArg1};
     problem.gate = chosenGate;
@@ -52,20 +48,15 @@ void describeEpilogue(const MatmulDesc& desc, Problem& problem) {
   }
 }
 
-/// The bias as an M x N matrix whose columns are all the same.
-Matrix describeBias(const MatmulDesc& desc, const Problem& problem) {
-  const Layout layout{
-      .type = desc.biasType < 0 ? problem.d.type : static_cast<DataType>(desc.biasType),
-      .rows = static_cast<std::uint64_t>(problem.m()),
-      .cols = 1,
-      .ld = problem.m(),
-      .batchCount = static_cast<std::int32_t>(problem.batches),
-      .batchStride = desc.biasBatchStride};
-  requireComputable(desc, layout.type, "the bias");
-  Matrix bias = Operand(layout, "the bias").matrix();
-  bias.outer = problem.n();
-  bias.outerStride = 0;
-  return bias;
+/// One value for each row, as an M x N matrix whose columns are all the same.
+Matrix describeRowVector(const MatmulDesc& desc, const Problem& problem, int type,
+                         Index batchStride, const char* name) {
+  const Layout layout = layoutOfRows(problem, type, batchStride);
+  requireComputable(desc, layout.type, name);
+  Matrix vector = Operand(layout, name).matrix();
+  vector.outer = problem.n();
+  vector.outerStride = 0;
+  return vector;
 }
 
 void checkOutputShape(const MatmulDesc& desc, const Operand& output, Index rows, Index cols,
@@ -77,46 +68,48 @@ void checkOutputShape(const MatmulDesc& desc, const Operand& output, Index rows,
           " x ", output.cols(), "; it must be ", rows, " x ", cols, rule);
 }
 
-double readScalar(const void* pointer, DataType type, const char* name) {
-  require(pointer != nullptr, name, " is NULL");
-  return visitArithmetic(type, [&](auto value) -> double {
-    std::memcpy(&value, pointer, sizeof value);
-    return widen(value);
-  });
-}
-
-Matrix scalarAt(const void* pointer, DataType type, const char* name) {
-  Matrix scalar = Matrix::dense(nullptr, type, 1, 1);
-  attach(scalar, pointer, name);
-  return scalar;
-}
-
 /// The host cannot see a beta on the device, so a C that only beta = 0 allows counts as none.
 bool offersC(const Problem& problem, weftLtMatrixLayout_t layout, const void* data) {
   if (layout == nullptr || data == nullptr) return false;
   return problem.gate == Gate::none || Operand(layout, "Cdesc").rows() != problem.d.inner;
 }
 
-bool sameElements(const Matrix& a, const Matrix& b) {
-  return a.data == b.data && a.type == b.type && a.inner == b.inner &&
-         a.batchStride == b.batchStride && (a.outer == 1 || a.outerStride == b.outerStride) &&
-         (a.inner == 1 || a.innerStride == b.innerStride);
+/// C with this many rows, for the `reason` given.
+Matrix bindC(const MatmulDesc& desc, const MatmulLayouts& layouts, const void* data,
+             const Problem& problem, Index rows, const char* reason) {
+  require(layouts.c != nullptr, "Cdesc is NULL, but ", reason);
+  const Operand operand(layouts.c, "Cdesc");
+  checkOutputShape(desc, operand, rows, problem.n(), ", since it is read");
+  requireSameBatches(operand, Operand(layouts.d, "Ddesc"));
+  Matrix c = operand.matrix();
+  if (problem.empty()) return c;
+
+  require(data != nullptr, "C is NULL, but ", reason);
+  attach(c, data, "C");
+  if (!sameElements(c, problem.d))
+    requireApart(problem.d, "D", c, "C without being the same matrix", problem.batches);
+  return c;
 }
 
-void bindC(const MatmulDesc& desc, const MatmulLayouts& layouts, const void* data,
-           Problem& problem) {
-  require(layouts.c != nullptr, "Cdesc is NULL, but beta is not 0");
-  const Operand c(layouts.c, "Cdesc");
-  checkOutputShape(desc, c, problem.m(), problem.n(), " (M x N), since beta is not 0");
-  requireSameBatches(c, Operand(layouts.d, "Ddesc"));
-  problem.c = c.matrix();
-  if (problem.empty()) return;
-
-  require(data != nullptr, "C is NULL, but beta is not 0");
-  attach(problem.c, data, "C");
-  if (!sameElements(problem.c, problem.d)) {
-    requireApart(problem.d, "D", problem.c, "C without being the same matrix", problem.batches);
+/// Returns whether beta may be other than 0.
+bool bindScalars(weftLtDeviceKind_t device, const MatmulDesc& desc, const MatmulLayouts& layouts,
+                 const MatmulPointers& pointers, Problem& problem) {
+  if (desc.pointerMode == WEFTLT_POINTER_MODE_DEVICE && device != WEFTLT_DEVICE_CPU) {
+    problem.deviceAlpha = scalarAt(pointers.alpha, desc.scaleType, "alpha").data;
+    problem.deviceBeta = scalarAt(pointers.beta, desc.scaleType, "beta").data;
+    return offersC(problem, layouts.c, pointers.c);
   }
+  if (desc.pointerMode <= WEFTLT_POINTER_MODE_DEVICE) {
+    problem.alpha = readScalar(pointers.alpha, desc.scaleType, "alpha");
+  } else if (!problem.empty() && problem.k() > 0) {
+    problem.rowAlpha =
+        describeRowVector(desc, problem, desc.scaleType, desc.alphaBatchStride, "alpha");
+    attach(problem.rowAlpha, pointers.alpha, "alpha");
+  }
+  if (desc.pointerMode != WEFTLT_POINTER_MODE_ALPHA_DEVICE_VECTOR_BETA_ZERO) {
+    problem.beta = readScalar(pointers.beta, desc.scaleType, "beta");
+  }
+  return problem.beta != 0;
 }
 
 }  // namespace
@@ -128,7 +121,22 @@ void requireComputable(const MatmulDesc& desc, DataType type, const char* name) 
        computesInDouble(desc) ? "WEFTLT_R_64F" : "WEFTLT_R_32F, WEFTLT_R_16F or WEFTLT_R_16BF");
 }
 
-Problem describeProblem(const MatmulDesc& desc, const MatmulLayouts& layouts) {
+Gate gateOf(const MatmulDesc& desc) {
+  if (desc.gateLayout == WEFTLT_GATE_LAYOUT_INTERLEAVED) return Gate::interleaved;
+  return desc.gateLayout == WEFTLT_GATE_LAYOUT_GATE_UP ? Gate::gateUp : Gate::upGate;
+}
+
+Layout layoutOfRows(const Problem& problem, int type, Index batchStride) {
+  return {.type = type < 0 ? problem.d.type : static_cast<DataType>(type),
+          .rows = static_cast<std::uint64_t>(problem.m()),
+          .cols = 1,
+          .ld = problem.m(),
+          .batchCount = static_cast<std::int32_t>(problem.batches),
+          .batchStride = batchStride};
+}
+
+Problem describeProblem(const MatmulDesc& desc, const MatmulLayouts& layouts,
+                        ComposedStorage& composed) {
   const Operand a(layouts.a, "Adesc");
   const Operand b(layouts.b, "Bdesc");
   const Operand d(layouts.d, "Ddesc");
@@ -149,6 +157,7 @@ Problem describeProblem(const MatmulDesc& desc, const MatmulLayouts& layouts) {
   problem.scaleType = desc.scaleType;
   problem.multiprocessorTarget = desc.smCountTarget;
   describeEpilogue(desc, problem);
+  if (isComposed(desc)) describeComposed(desc, problem, composed.emplace());
 
   require(problem.k() == problem.tokens.inner, "op(A) is ", problem.m(), " x ", problem.k(),
           " and op(B) is ", problem.tokens.inner, " x ", problem.n(), "; their K must be equal");
@@ -160,25 +169,18 @@ Problem describeProblem(const MatmulDesc& desc, const MatmulLayouts& layouts) {
     checkOutputShape(desc, d, problem.m() / 2, problem.n(), " (M / 2 x N, with a gated epilogue)");
   }
   requireDistinctBatches(d);
-  if (hasBias(desc)) problem.bias = describeBias(desc, problem);
+  if (hasBias(desc))
+    problem.bias =
+        describeRowVector(desc, problem, desc.biasType, desc.biasBatchStride, "the bias");
   return problem;
 }
 
 Problem bindProblem(weftLtDeviceKind_t device, const MatmulDesc& desc, const MatmulLayouts& layouts,
-                    const MatmulPointers& pointers) {
-  Problem problem = describeProblem(desc, layouts);
-  const bool onDevice =
-      device != WEFTLT_DEVICE_CPU && desc.pointerMode == WEFTLT_POINTER_MODE_DEVICE;
-  if (onDevice) {
-    problem.deviceAlpha = scalarAt(pointers.alpha, desc.scaleType, "alpha").data;
-    problem.deviceBeta = scalarAt(pointers.beta, desc.scaleType, "beta").data;
-  } else {
-    problem.alpha = readScalar(pointers.alpha, desc.scaleType, "alpha");
-    problem.beta = readScalar(pointers.beta, desc.scaleType, "beta");
-  }
+                    const MatmulPointers& pointers, ComposedStorage& composed) {
+  Problem problem = describeProblem(desc, layouts, composed);
+  const bool addsC = bindScalars(device, desc, layouts, pointers, problem);
   if (!problem.empty()) attach(problem.d, pointers.d, "D");
-  if (onDevice ? offersC(problem, layouts.c, pointers.c) : problem.beta != 0)
-    bindC(desc, layouts, pointers.c, problem);
+  if (addsC) problem.c = bindC(desc, layouts, pointers.c, problem, problem.m(), "beta is not 0");
   if (problem.empty()) return problem;
 
   if (problem.k() > 0) {
@@ -193,6 +195,14 @@ Problem bindProblem(weftLtDeviceKind_t device, const MatmulDesc& desc, const Mat
   requireApart(problem.d, "D", problem.weight, "A", problem.batches);
   requireApart(problem.d, "D", problem.tokens, "B", problem.batches);
   requireApart(problem.d, "D", problem.bias, "the bias", problem.batches);
+  requireApart(problem.d, "D", problem.rowAlpha, "alpha", problem.batches);
+  if (composed) {
+    const Matrix c =
+        composed->program.loads(kCSlot)
+            ? bindC(desc, layouts, pointers.c, problem, problem.d.inner, "the expression reads it")
+            : Matrix{};
+    bindComposed(desc, problem, c, *composed);
+  }
   return problem;
 }
 

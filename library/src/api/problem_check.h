@@ -3,6 +3,8 @@
 
 #include <weftlt/weftlt.h>
 
+#include <optional>
+
 #include "api/descriptors.h"
 #include "api/operand.h"
 #include "core/problem.h"
@@ -25,12 +27,21 @@ struct MatmulPointers {
   void* d;
 };
 
+/// Where a problem's composed epilogue, if it has one, is kept. It must outlive the problem.
+using ComposedStorage = std::optional<ComposedEpilogue>;
+
 /// The problem with no data, for choosing a kernel. C is not looked at, since beta may be 0.
-Problem describeProblem(const MatmulDesc& desc, const MatmulLayouts& layouts);
+Problem describeProblem(const MatmulDesc& desc, const MatmulLayouts& layouts,
+                        ComposedStorage& composed);
 
 /// The whole problem, ready to run.
 Problem bindProblem(weftLtDeviceKind_t device, const MatmulDesc& desc, const MatmulLayouts& layouts,
-                    const MatmulPointers& pointers);
+                    const MatmulPointers& pointers, ComposedStorage& composed);
+
+Gate gateOf(const MatmulDesc& desc);
+
+/// One column of M values in each batch. A type of -1 is D's.
+Layout layoutOfRows(const Problem& problem, int type, Index batchStride);
 
 /// Refuses a type of matrix that does not go with the compute type.
 void requireComputable(const MatmulDesc& desc, DataType type, const char* name);

@@ -1,10 +1,9 @@
 #include "cpu/copy_block.h"
 
-#include <array>
 #include <cstdint>
 #include <cstring>
 
-#include "cpu/vector.h"
+#include "cpu/transpose.h"
 
 namespace weftlt::cpu {
 namespace {
@@ -85,27 +84,6 @@ void copyAlongLines(Words<Word> source, Words<Word> target) {
     done = copyPieces<1>(source, target, lines, done);
     copyElements(source, target, lines, {done, source.matrix.inner});
   }
-}
-
-template <class Word>
-WEFTLT_INLINE void transposeSquare(const std::byte* from, Index fromStride, std::byte* to,
-                                   Index toStride) {
-  using Piece = typename Words<Word>::Piece;
-  constexpr Index kSide = Words<Word>::kPerPiece;
-  std::array<Piece, kSide> pieces;
-  WEFTLT_UNROLL
-  for (Index i = 0; i < kSide; ++i) pieces[i] = load<Piece>(from + i * fromStride);
-  WEFTLT_UNROLL
-  for (Index round = 1; round < kSide; round *= 2) {
-    const auto before = pieces;
-    WEFTLT_UNROLL
-    for (Index i = 0; i < kSide / 2; ++i) {
-      pieces[2 * i] = zip<0>(before[i], before[i + kSide / 2]);
-      pieces[2 * i + 1] = zip<1>(before[i], before[i + kSide / 2]);
-    }
-  }
-  WEFTLT_UNROLL
-  for (Index i = 0; i < kSide; ++i) store(to + i * toStride, pieces[i]);
 }
 
 /// Successive squares of a row of squares share cache lines, so each fetches only its part of them.

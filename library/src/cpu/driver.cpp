@@ -48,6 +48,11 @@ class Driver {
         scratch_(plan_.workers * layout_.bytes + plan_.sharedColumns * plan_.columnBytes()) {}
 
   void run() const {
+    for (int slot = 0; problem_.composed != nullptr && slot < kSlotCount; ++slot) {
+      const EpilogueOperand& amax = problem_.composed->operands[slot];
+      if (problem_.composed->program.reduces(slot))
+        std::memset(amax.data, 0, elementBytes(amax.type));
+    }
     for (int worker = 0; worker < plan_.workers; ++worker) new (scratchOf(worker)) WorkerState;
     const Index columns = plan_.tokenBlocks * problem_.batches;
     if (plan_.sharedColumns == 0) return multiplyColumns({0, columns});

@@ -10,7 +10,8 @@ namespace {
 
 /// Whether B is the operand to stream, as it is for callers that put their weight second.
 bool weightIsB(const Problem& problem) {
-  if (problem.gate != Gate::none || problem.weight.swizzled) return false;
+  if (problem.gate != Gate::none || problem.composed != nullptr || problem.weight.swizzled)
+    return false;
   if (problem.tokens.swizzled) return true;
   // The exchange makes a column-major D's stores scattered, which only a thin D can afford.
   const bool storesSuit = problem.d.innerStride != 1 || problem.m() < kPanelRows;
@@ -27,12 +28,15 @@ bool batchesAdjoin(const Matrix& matrix) {
 Problem normalised(Problem problem) {
   if (weightIsB(problem)) {
     std::swap(problem.weight, problem.tokens);
-    for (Matrix* output : {&problem.c, &problem.bias, &problem.d}) *output = output->transposed();
+    for (Matrix* output : {&problem.c, &problem.bias, &problem.rowAlpha, &problem.d})
+      *output = output->transposed();
   }
   // Batches that share a weight are just more tokens, and then the weight is read only once.
-  if (problem.batches > 1 && problem.weight.batchStride == 0 && batchesAdjoin(problem.tokens) &&
-      batchesAdjoin(problem.c) && batchesAdjoin(problem.bias) && batchesAdjoin(problem.d)) {
-    for (Matrix* matrix : {&problem.tokens, &problem.c, &problem.bias, &problem.d}) {
+  if (problem.batches > 1 && problem.composed == nullptr && problem.weight.batchStride == 0 &&
+      batchesAdjoin(problem.tokens) && batchesAdjoin(problem.c) && batchesAdjoin(problem.bias) &&
+      batchesAdjoin(problem.rowAlpha) && batchesAdjoin(problem.d)) {
+    for (Matrix* matrix :
+         {&problem.tokens, &problem.c, &problem.bias, &problem.rowAlpha, &problem.d}) {
       matrix->outer *= problem.batches;
     }
     problem.batches = 1;

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "core/context.h"
+#include "core/elementwise.h"
 #include "core/problem.h"
 
 namespace weftlt::cpu {
@@ -72,6 +73,9 @@ struct IsaUnit {
   /// Converts `count` contiguous elements between two arithmetic types.
   void (*convert)(const std::byte* source, DataType sourceType, std::byte* target,
                   DataType targetType, Index count);
+  /// Runs the program on `count` contiguous elements of each slot's array. A sole step can
+  /// stream its output past the cache.
+  void (*evaluate)(const Elementwise& work, std::byte* const* arrays, Index count, bool streams);
 };
 
 const IsaUnit& isaUnit(Isa isa);

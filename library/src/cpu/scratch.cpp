@@ -14,12 +14,18 @@ constexpr Index kHugePageBytes = 2 << 20;
 
 }  // namespace
 
-Scratch::Buffer& Scratch::threadBuffer() {
-  thread_local Buffer buffer;
-  return buffer;
+Scratch::Buffer* Scratch::threadBuffer() {
+  thread_local bool destroyed = false;
+  struct Holder : Buffer {
+    ~Holder() { destroyed = true; }
+  };
+  if (destroyed) return nullptr;
+  thread_local Holder holder;
+  return &holder;
 }
 
-Scratch::Scratch(Index bytes) : buffer_(std::exchange(threadBuffer(), {})) {
+Scratch::Scratch(Index bytes) {
+  if (Buffer* kept = threadBuffer()) buffer_ = std::exchange(*kept, {});
   if (buffer_.bytes >= bytes) return;
 
   // Huge pages keep blocks that were sized for L2 from colliding in it.
@@ -33,6 +39,8 @@ Scratch::Scratch(Index bytes) : buffer_(std::exchange(threadBuffer(), {})) {
   if (alignment == kHugePageBytes) madvise(data(), buffer_.bytes, MADV_HUGEPAGE);
 }
 
-Scratch::~Scratch() { threadBuffer() = std::move(buffer_); }
+Scratch::~Scratch() {
+  if (Buffer* kept = threadBuffer()) *kept = std::move(buffer_);
+}
 
 }  // namespace weftlt::cpu

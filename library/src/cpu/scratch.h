@@ -33,7 +33,8 @@ class Scratch {
     Index bytes = 0;
   };
 
-  static Buffer& threadBuffer();
+  /// Null in a call from an exit handler, when the thread's own objects are gone.
+  static Buffer* threadBuffer();
 
   Buffer buffer_;
 };

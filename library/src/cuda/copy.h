@@ -9,6 +9,6 @@ namespace weftlt::cuda {
 void copy(const Context& context, const Copy& copy, weftLtStream_t stream);
 
 /// The launch alone, for a caller that has selected the GPU and checked the pointers.
-void launchCopy(const Copy& copy, weftLtStream_t stream);
+void launchCopy(const Copy& given, weftLtStream_t stream);
 
 }  // namespace weftlt::cuda

@@ -27,12 +27,17 @@ bool needsNoFinish(const Problem& problem) {
   const auto likeD = [&](const Matrix& matrix) {
     return matrix.type == d.type && matrix.innerStride == 1;
   };
-  // Its heuristic is not told the bias's alignment, and its kernels fault on a poor one.
-  const bool biasSuits = likeD(problem.bias) && alignmentOf(problem.bias) >= kPieceBytes;
-  return problem.activation.kind == ActivationKind::none && problem.deviceAlpha == nullptr &&
-         linesAreColumns(d) && (d.type == problem.weight.type || d.type == WEFTLT_R_32F) &&
+  // Some of its algos add the bias to a D that is already rounded, and they fault on a poorly
+  // aligned one. With alpha = 0 it may skip A and B, and so lose their NaN.
+  const bool biasSuits = likeD(problem.bias) && d.type == problem.weight.type &&
+                         elementBytes(d.type) > 2 && alignmentOf(problem.bias) >= kPieceBytes;
+  const bool scalesSuit =
+      problem.alpha != 0 && problem.deviceAlpha == nullptr && problem.rowAlpha.data == nullptr;
+  return problem.activation.kind == ActivationKind::none && problem.composed == nullptr &&
+         scalesSuit && linesAreColumns(d) &&
+         (d.type == problem.weight.type || d.type == WEFTLT_R_32F) &&
          (problem.c.data == nullptr || (likeD(problem.c) && linesAreColumns(problem.c))) &&
-         (problem.bias.data == nullptr || (biasSuits && d.type == problem.weight.type));
+         (problem.bias.data == nullptr || biasSuits);
 }
 
 CublasLtCall::CublasLtCall(const CublasLt& library, cublasLtHandle_t handle, const Problem& problem)

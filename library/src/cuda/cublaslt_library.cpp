@@ -21,6 +21,8 @@ std::optional<CublasLt> open() {
   const std::string name = environmentText("WEFTLT_CUBLASLT_LIBRARY")
                                .value_or(concat("libcublasLt.so.", CUBLAS_VER_MAJOR));
   void* library = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr)
+    library = dlopen((WEFTLT_CUDA_LIBRARY_DIR "/" + name).c_str(), RTLD_NOW | RTLD_LOCAL);
   CublasLt functions;
   bool complete = library != nullptr;
 #define WEFTLT_FIND(name)                                                               \

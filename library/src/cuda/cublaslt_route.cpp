@@ -41,9 +41,11 @@ Index slabBytes(const Problem& problem) {
 }
 
 Problem tokensOf(Problem problem, Range tokens) {
-  for (Matrix* matrix : {&problem.tokens, &problem.c, &problem.bias, &problem.d}) {
+  for (Matrix* matrix :
+       {&problem.tokens, &problem.c, &problem.bias, &problem.rowAlpha, &problem.d}) {
     if (matrix->data != nullptr) *matrix = matrix->window(tokens, {0, matrix->inner});
   }
+  problem.firstToken += tokens.begin;
   return problem;
 }
 

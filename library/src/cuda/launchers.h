@@ -12,7 +12,7 @@ namespace weftlt::cuda {
 void launchGeneral(const Context& context, const Problem& problem, const Launch& launch);
 
 /// Takes every problem that tensorCoreRefusal allows.
-void launchPipelined(const Context& context, const Problem& problem, const Launch& launch);
+void launchPipelined(const Context& context, const Problem& given, const Launch& launch);
 
 /// Applies the epilogue to sums that another kernel left in memory as [part][batch][token][row],
 /// adding the parts in order.

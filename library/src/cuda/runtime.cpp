@@ -3,6 +3,23 @@
 #include <array>
 
 namespace weftlt::cuda {
+namespace {
+
+void* findInDriver(const char* name) {
+  void* function = nullptr;
+  check(cudaGetDriverEntryPointByVersion(name, &function, 12000, cudaEnableDefault, nullptr), name);
+  if (function == nullptr) fail(WEFTLT_STATUS_NOT_SUPPORTED, "the driver lacks ", name);
+  return function;
+}
+
+// Looked up once, at run time, so that the library does not link to the driver.
+#define WEFTLT_DRIVER(name)                                                                 \
+  [] {                                                                                      \
+    static const auto kFunction = reinterpret_cast<decltype(&(name))>(findInDriver(#name)); \
+    return kFunction;                                                                       \
+  }()
+
+}  // namespace
 
 void check(cudaError_t error, const char* doing) {
   if (error == cudaSuccess) return;
@@ -11,13 +28,16 @@ void check(cudaError_t error, const char* doing) {
 }
 
 DeviceScope::DeviceScope(const Context& context) : device_(context.deviceIndex) {
-  check(cudaGetDevice(&previous_), "finding the current GPU");
-  // Even if the GPU is current, a new thread has no context until this call.
-  check(cudaSetDevice(device_), "selecting the handle's GPU");
+  int current = 0;
+  check(cudaGetDevice(&current), "finding the current GPU");
+  WEFTLT_DRIVER(cuCtxGetCurrent)(&previous_);
+  switched_ = previous_ == nullptr || current != device_;
+  if (switched_) check(cudaSetDevice(device_), "selecting the handle's GPU");
 }
 
+// Going back by cudaSetDevice would make a context on a GPU where the thread had none.
 DeviceScope::~DeviceScope() {
-  if (previous_ != device_) cudaSetDevice(previous_);
+  if (switched_ && previous_ != nullptr) WEFTLT_DRIVER(cuCtxSetCurrent)(previous_);
 }
 
 void DeviceScope::requireReachable(const void* pointer, const char* name) const {
@@ -39,7 +59,22 @@ void DeviceScope::requireReachable(const Problem& problem, const Launch& launch)
   requireReachable(problem.bias.data, "the bias");
   requireReachable(problem.deviceAlpha, "alpha");
   requireReachable(problem.deviceBeta, "beta");
+  requireReachable(problem.rowAlpha.data, "alpha");
   requireReachable(launch.workspace, "the workspace");
+  if (problem.composed == nullptr) return;
+  for (const EpilogueOperand& operand : problem.composed->operands)
+    requireReachable(operand.data, "an operand of the epilogue");
+}
+
+void clearScalar(std::byte* scalar, DataType type, weftLtStream_t stream) {
+  check(cudaMemsetAsync(scalar, 0, elementBytes(type), stream), "clearing an amax");
+}
+
+void clearAmaxes(const Problem& problem, weftLtStream_t stream) {
+  for (int slot = 0; problem.composed != nullptr && slot < kSlotCount; ++slot) {
+    const EpilogueOperand& operand = problem.composed->operands[slot];
+    if (problem.composed->program.reduces(slot)) clearScalar(operand.data, operand.type, stream);
+  }
 }
 
 Index multiprocessorsFor(const Context& context, const Problem& problem) {
@@ -48,16 +83,6 @@ Index multiprocessorsFor(const Context& context, const Problem& problem) {
 }
 
 CUtensorMap makeTensorMap(const Matrix& matrix, Index batches, int lines) {
-  // Looked up at run time, so that the library does not link to the driver.
-  static const auto kEncode = [] {
-    void* function = nullptr;
-    check(cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", &function, 12000,
-                                           cudaEnableDefault, nullptr),
-          "finding cuTensorMapEncodeTiled");
-    if (function == nullptr) fail(WEFTLT_STATUS_NOT_SUPPORTED, "the driver has no tensor maps");
-    return reinterpret_cast<decltype(&cuTensorMapEncodeTiled)>(function);
-  }();
-
   // The stride of an axis of one is never followed, but must still be a valid one.
   const Index lineBytes =
       roundUp(2 * (matrix.outer > 1 ? matrix.outerStride : matrix.inner), kPieceBytes);
@@ -70,10 +95,10 @@ CUtensorMap makeTensorMap(const Matrix& matrix, Index batches, int lines) {
   const std::array<cuuint32_t, 3> steps{1, 1, 1};
 
   CUtensorMap map;
-  const CUresult result =
-      kEncode(&map, CU_TENSOR_MAP_DATA_TYPE_UINT16, 3, matrix.data, sizes.data(), strides.data(),
-              box.data(), steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
-              CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  const CUresult result = WEFTLT_DRIVER(cuTensorMapEncodeTiled)(
+      &map, CU_TENSOR_MAP_DATA_TYPE_UINT16, 3, matrix.data, sizes.data(), strides.data(),
+      box.data(), steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+      CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
   if (result != CUDA_SUCCESS) {
     fail(WEFTLT_STATUS_EXECUTION_FAILED, "cuTensorMapEncodeTiled refused B with error ", result);
   }

@@ -12,7 +12,8 @@ namespace weftlt::cuda {
 
 void check(cudaError_t error, const char* doing);
 
-/// Makes the handle's GPU the current one while it lives.
+/// Makes the handle's GPU the current one while it lives. A context of the caller's on that GPU is
+/// left as it is, and a thread that had no context keeps this one.
 class DeviceScope {
  public:
   explicit DeviceScope(const Context& context);
@@ -26,14 +27,20 @@ class DeviceScope {
 
  private:
   int device_;
-  int previous_ = 0;
+  CUcontext previous_ = nullptr;
+  bool switched_ = false;
 };
+
+/// Zeroes an amax before the kernel that raises it.
+void clearScalar(std::byte* scalar, DataType type, weftLtStream_t stream);
+void clearAmaxes(const Problem& problem, weftLtStream_t stream);
 
 /// A kernel's `run`, on the right GPU and with its pointers checked.
 template <void (*kRun)(const Context&, const Problem&, const Launch&)>
 void onDevice(const Context& context, const Problem& problem, const Launch& launch) {
   const DeviceScope scope(context);
   scope.requireReachable(problem, launch);
+  clearAmaxes(problem, launch.stream);
   kRun(context, problem, launch);
 }
 

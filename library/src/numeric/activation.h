@@ -1,6 +1,6 @@
 // The activations, each defined once for scalars, SIMD vectors and the GPU.
 //
-// `Math` supplies `Real` (float or double) and `exp`. `V` is Real or a vector of it. Every
+// `Math` supplies `Real` (float or double), `exp` and `erfc`. `V` is Real or a vector of it. Every
 // comparison is written so that NaN takes the branch which passes it on.
 #pragma once
 
@@ -52,6 +52,34 @@ template <class V>
 WEFTLT_INLINE V clamp(V x, V lower, V upper) {
   const V capped = x > upper ? upper : x;
   return capped < lower ? lower : capped;
+}
+
+template <class V>
+WEFTLT_INLINE V minimum(V a, V b) {
+  return a != a ? a : (a < b ? a : b);  // NOLINT(misc-redundant-expression): true of NaN
+}
+
+template <class V>
+WEFTLT_INLINE V maximum(V a, V b) {
+  return -minimum(-a, -b);
+}
+
+/// Through erfc, which does not cancel for negative x.
+template <class Math, class V>
+WEFTLT_INLINE V geluErf(V x) {
+  using Real = typename Math::Real;
+  const V tail = Math::erfc(x * static_cast<Real>(-0.7071067811865476));
+  return tail == V{} ? V{} : Real{0.5} * x * tail;
+}
+
+/// gpt-oss's gate.
+template <class Math, class V>
+WEFTLT_INLINE V swigluClamped(V gate, V up) {
+  using Real = typename Math::Real;
+  const V limit = V{} + Real{7};
+  const V capped = minimum(gate, limit);
+  return timesSigmoid<Math>(capped, static_cast<Real>(1.702) * capped) *
+         (clamp(up, -limit, limit) + Real{1});
 }
 
 /// Calls `visit(f)` with the activation as a function of V, so that the choice is made once for a

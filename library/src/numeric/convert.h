@@ -90,11 +90,13 @@ WEFTLT_INLINE To convertElement(From element) {
     const auto bits = bitCast<std::uint64_t>(value);
     const auto nan =
         static_cast<std::uint32_t>((bits >> 32 & 0x80000000U) | (bits >> 29 & 0x7FFFFFU));
-    if (value != value) return narrow<To>(bitCast<float>(nan | 0x7FC00000U));
+    if (bits << 1 > std::uint64_t{0x7FF} << 53)
+      return narrow<To>(bitCast<float>(nan | 0x7FC00000U));
   } else if constexpr (!kFromDouble && sizeof(To) == sizeof(double)) {
     const std::uint64_t bits = bitCast<std::uint32_t>(value);
     const std::uint64_t nan = (bits & 0x80000000U) << 32 | (bits & 0x7FFFFFU) << 29;
-    if (value != value) return bitCast<double>(nan | std::uint64_t{0x7FF8} << 48);
+    if ((bits & 0x7FFFFFFFU) > 0x7F800000U)
+      return bitCast<double>(nan | std::uint64_t{0x7FF8} << 48);
   }
   return narrow<To>(value);
 }

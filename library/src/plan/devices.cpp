@@ -4,9 +4,11 @@
 #include "core/error.h"
 #include "core/log.h"
 #include "cpu/copy.h"
+#include "cpu/elementwise.h"
 #include "cpu/machine.h"
 #include "cuda/copy.h"
 #include "cuda/device.h"
+#include "cuda/elementwise.h"
 
 namespace weftlt::plan {
 namespace {
@@ -59,6 +61,14 @@ void copy(const Context& context, const Copy& copy, [[maybe_unused]] weftLtStrea
   if (context.device == WEFTLT_DEVICE_CUDA) return cuda::copy(context, copy, stream);
 #endif
   cpu::copy(context, copy);
+}
+
+void run(const Context& context, const Elementwise& work, [[maybe_unused]] weftLtStream_t stream) {
+  if (work.box.volume() == 0) return;
+#ifdef WEFTLT_HAVE_CUDA
+  if (context.device == WEFTLT_DEVICE_CUDA) return cuda::run(context, work, stream);
+#endif
+  cpu::run(context, work);
 }
 
 }  // namespace weftlt::plan

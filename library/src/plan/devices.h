@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/context.h"
+#include "core/elementwise.h"
 #include "core/problem.h"
 
 namespace weftlt::plan {
@@ -15,5 +16,7 @@ void openDefaultDevice(Context& context);
 void setThreadCount(Context& context, int threads);
 
 void copy(const Context& context, const Copy& copy, weftLtStream_t stream);
+
+void run(const Context& context, const Elementwise& work, weftLtStream_t stream);
 
 }  // namespace weftlt::plan

@@ -21,14 +21,15 @@ WEFTLT_INLINE Vector<RealFor<T>> loadWhole(const void* source) {
   }
 }
 
+/// The values as they are stored.
 template <class T>
-WEFTLT_INLINE void storeWhole(void* target, Vector<RealFor<T>> values) {
+WEFTLT_INLINE auto narrowWhole(Vector<RealFor<T>> values) {
   if constexpr (std::is_same_v<T, Half>) {
-    store(target, narrowToHalves(values));
+    return narrowToHalves(values);
   } else if constexpr (std::is_same_v<T, BFloat16>) {
-    store(target, __builtin_convertvector(narrowToBFloat16<Words>(values), Shorts));
+    return __builtin_convertvector(narrowToBFloat16<Words>(values), Shorts);
   } else {
-    store(target, values);
+    return values;
   }
 }
 
@@ -48,10 +49,10 @@ template <class T>
 WEFTLT_INLINE void storeElements(T* target, Index stride, Index count, Vector<RealFor<T>> values) {
   constexpr Index kCount = kLanes<RealFor<T>>;
   if (stride == 1 && count >= kCount) [[likely]] {
-    return storeWhole<T>(target, values);
+    return store(target, narrowWhole<T>(values));
   }
   T narrowed[kCount];
-  storeWhole<T>(narrowed, values);
+  store(narrowed, narrowWhole<T>(values));
   for (Index i = 0; i < lesser(count, kCount); ++i) store(target + i * stride, narrowed[i]);
 }
 

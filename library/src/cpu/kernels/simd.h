@@ -63,6 +63,22 @@ WEFTLT_INLINE Words broadcastPiece(const std::byte* piece) {
 #endif
 }
 
+/// An aligned store that goes past the cache, where there is such an instruction.
+template <class V>
+WEFTLT_INLINE void stream(void* target, V value) {
+#ifdef WEFTLT_X86
+  if constexpr (sizeof(V) == kVectorBytes) {
+    WEFTLT_X86(stream_ps)(static_cast<float*>(target), bitCast<Floats>(value));
+  } else if constexpr (sizeof(V) == 32) {
+    _mm256_stream_ps(static_cast<float*>(target), bitCast<__m256>(value));
+  } else {
+    _mm_stream_ps(static_cast<float*>(target), bitCast<__m128>(value));
+  }
+#else
+  store(target, value);
+#endif
+}
+
 #ifdef WEFTLT_X86
 
 WEFTLT_INLINE Floats multiplyAdd(Floats a, Floats b, Floats c) {
@@ -71,6 +87,9 @@ WEFTLT_INLINE Floats multiplyAdd(Floats a, Floats b, Floats c) {
 WEFTLT_INLINE Doubles multiplyAdd(Doubles a, Doubles b, Doubles c) {
   return WEFTLT_X86(fmadd_pd)(a, b, c);
 }
+
+WEFTLT_INLINE Floats squareRoot(Floats x) { return WEFTLT_X86(sqrt_ps)(x); }
+WEFTLT_INLINE Doubles squareRoot(Doubles x) { return WEFTLT_X86(sqrt_pd)(x); }
 
 using IntegerShorts = VectorOf<long long, kVectorBytes / 16>;
 
@@ -89,6 +108,12 @@ WEFTLT_INLINE Shorts narrowToHalves(Floats values) {
 template <class V>
 WEFTLT_INLINE V multiplyAdd(V a, V b, V c) {
   return a * b + c;
+}
+
+template <class V>
+V squareRoot(V x) {
+  for (std::size_t lane = 0; lane < kLanesOf<V>; ++lane) x[lane] = __builtin_sqrt(x[lane]);
+  return x;
 }
 
 WEFTLT_INLINE Words extend(Shorts shorts) { return __builtin_convertvector(shorts, Words); }

@@ -5,6 +5,7 @@
 #include "cpu/kernels/block_loop.h"
 #include "cpu/kernels/decode.h"
 #include "cpu/kernels/elements.h"
+#include "cpu/kernels/evaluate.h"
 #include "cpu/kernels/operands.h"
 #include "cpu/kernels/prefill.h"
 
@@ -33,6 +34,6 @@ Routine routine(Form form, [[maybe_unused]] DataType weightType) {
 }  // namespace
 
 extern const IsaUnit kUnit;
-constinit const IsaUnit kUnit{routine, convert};
+constinit const IsaUnit kUnit{routine, convert, evaluate};
 
 }  // namespace weftlt::cpu::WEFTLT_ISA

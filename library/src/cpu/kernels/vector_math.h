@@ -26,6 +26,28 @@ struct VectorMath {
     return series<0>(r, 1) * bitCast<V>(exponent);
   }
 
+  WEFTLT_INLINE static V sqrt(V x) { return squareRoot(x); }
+
+  static V erfc(V x) {
+    if constexpr (kSingle) {
+      // erfc(z) = t exp(P(t) - z^2) with t = 2 / (2 + z). P interpolates at Chebyshev nodes, for z
+      // up to 10.
+      constexpr float kFit[] = {0.152279485F,  -0.720417715F,  1.248709F,    -0.816819142F,
+                                0.0176640696F, -0.0496802737F, 0.051508149F, 0.383202547F,
+                                0.999020346F,  -1.26546641F};
+      const V z = x < V{} ? -x : x;
+      const V t = 2.0F / (2.0F + z);
+      V fit{};
+      WEFTLT_UNROLL
+      for (const float coefficient : kFit) fit = multiplyAdd(fit, t, broadcast(coefficient));
+      const V tail = z > 9.0F ? V{} : t * exp(multiplyAdd(-z, z, fit));
+      return x < V{} ? 2.0F - tail : tail;
+    } else {
+      for (Index lane = 0; lane < kLanes<Real>; ++lane) x[lane] = __builtin_erfc(x[lane]);
+      return x;
+    }
+  }
+
  private:
   static constexpr bool kSingle = sizeof(Real) == sizeof(float);
   using Bits = std::conditional_t<kSingle, std::uint32_t, std::uint64_t>;

@@ -26,9 +26,9 @@ constexpr int kMostTokens = 64;
 constexpr int kStepDepth = kChunksPerTile * PieceReader::kLength;
 constexpr int kStepElements = kStepDepth * kPanelRows;
 
-template <int kTokens>
+template <int kTokens, class AnyProblem>
 struct Parameters {
-  Problem problem;
+  AnyProblem problem;
   Tiling<kSlots, kTokens> tiling;
   PieceReader tokenReader;
   /// K is split between this many blocks, which then leave their sums in the workspace.
@@ -136,9 +136,9 @@ WEFTLT_DEVICE void storePart(const Problem& problem, const Tile<kSlots>& tile, f
   }
 }
 
-template <class T, int kTokens>
+template <class T, int kTokens, class AnyProblem>
 WEFTLT_KERNEL(kThreads, kTokens < kMostTokens ? 2 : 1)
-void decodeKernel(WEFTLT_PARAMETER Parameters<kTokens> parameters) {
+void decodeKernel(WEFTLT_PARAMETER Parameters<kTokens, AnyProblem> parameters) {
   const Problem& problem = parameters.problem;
   const unsigned part = blockIndex() % parameters.parts;
   const Tile<kSlots> tile = parameters.tiling.at(problem, blockIndex() / parameters.parts);
@@ -162,7 +162,7 @@ void decodeKernel(WEFTLT_PARAMETER Parameters<kTokens> parameters) {
     return sums;
   };
   if (parameters.parts == 1) {
-    Epilogue<float>(problem).finish<kThreads>(tile, sumsAt);
+    Epilogue<float, AnyProblem>(parameters.problem).template finish<kThreads>(tile, sumsAt);
   } else {
     storePart(problem, tile,
               parameters.partSums + part * problem.batches * problem.n() * problem.m(), sumsAt);
@@ -190,16 +190,17 @@ Index workspace(const Context& context, const Problem& problem) {
 
 template <int kTokens>
 void launchFor(const Problem& problem, Index parts, const Launch& launch) {
-  const Parameters<kTokens> parameters{problem,
-                                       Tiling<kSlots, kTokens>(problem, parts),
-                                       PieceReader(problem.tokens),
-                                       static_cast<unsigned>(parts),
-                                       static_cast<int>(ceilDiv(problem.k(), kStepDepth)),
-                                       reinterpret_cast<float*>(launch.workspace)};
-  const Grid grid{parameters.tiling.count() * parts, kThreads, kWarps * sizeof(WarpSums<kTokens>)};
-  launchKernel(problem.weight.type == WEFTLT_R_16F ? decodeKernel<Half, kTokens>
-                                                   : decodeKernel<BFloat16, kTokens>,
-               grid, launch.stream, parameters);
+  const Tiling<kSlots, kTokens> tiling(problem, parts);
+  const auto steps = static_cast<int>(ceilDiv(problem.k(), kStepDepth));
+  const Grid grid{tiling.count() * parts, kThreads, kWarps * sizeof(WarpSums<kTokens>)};
+  visitProblem(problem, [&]<class Any>(const Any& any) {
+    launchKernel(problem.weight.type == WEFTLT_R_16F ? decodeKernel<Half, kTokens, Any>
+                                                     : decodeKernel<BFloat16, kTokens, Any>,
+                 grid, launch.stream,
+                 Parameters<kTokens, Any>{any, tiling, PieceReader(problem.tokens),
+                                          static_cast<unsigned>(parts), steps,
+                                          reinterpret_cast<float*>(launch.workspace)});
+  });
 }
 
 void run(const Context& context, const Problem& problem, const Launch& launch) {

@@ -2,10 +2,11 @@
 // of D, and the threads then take four adjacent outputs each, so that stores are coalesced.
 #pragma once
 
-#include <cmath>
 #include <cstdint>
+#include <type_traits>
 
 #include "cuda/kernels/hardware.h"
+#include "cuda/kernels/scalar_math.h"
 #include "cuda/kernels/tiles.h"
 #include "numeric/convert.h"
 
@@ -36,16 +37,22 @@ struct alignas(16) StagedSums {
   }
 };
 
-template <class RealType>
-struct ScalarMath {
-  using Real = RealType;
-  WEFTLT_DEVICE static Real exp(Real x) { return std::exp(x); }
+/// A problem that carries its composed epilogue to the GPU. Each kernel is built for this and for
+/// the plain Problem, so that named epilogues pay neither for the bytes nor for the interpreter.
+struct ComposedProblem : Problem {
+  ComposedEpilogue epilogue;
 };
 
-template <class Real>
+/// Calls `visit` with the problem as one of the two.
+template <class Visitor>
+void visitProblem(const Problem& problem, const Visitor& visit) {
+  problem.composed != nullptr ? visit(ComposedProblem{problem, *problem.composed}) : visit(problem);
+}
+
+template <class Real, class AnyProblem>
 class Epilogue {
  public:
-  WEFTLT_DEVICE explicit Epilogue(const Problem& problem)
+  WEFTLT_DEVICE explicit Epilogue(const AnyProblem& problem)
       : problem_(problem),
         alpha_(problem.k() == 0 ? 0 : scalar(problem.deviceAlpha, problem.alpha)),
         beta_(problem.c.data == nullptr ? 0 : scalar(problem.deviceBeta, problem.beta)) {}
@@ -92,6 +99,62 @@ class Epilogue {
       if (!stacked) place = {place.batch, place.token, row / 2, place.count / 2};
     }
 
+    if constexpr (std::is_same_v<AnyProblem, ComposedProblem>) {
+      interpret<ScalarMath<Real>, Real, kRun>(problem_.epilogue.program, kRun,
+                                              RunIo{problem_, place, values, up});
+    } else {
+      activateAndStore(values, up, place);
+    }
+  }
+
+  /// Connects the interpreter to one run.
+  struct RunIo {
+    const AnyProblem& problem;
+    Place place;
+    Run<Real> first;
+    Run<Real> up;
+
+    WEFTLT_DEVICE int count() const { return place.count < kRun ? place.count : kRun; }
+
+    template <class Function>
+    WEFTLT_DEVICE void forEach(int slot, const Function& function) const {
+      const EpilogueOperand& operand = problem.epilogue.operands[slot];
+      visitElement<Real>(operand.type, [&](auto type) {
+        auto* elements =
+            problem.template locate<decltype(type)>(operand, place.batch, place.token, place.row);
+        for (int i = 0; i < count(); ++i) function(i, elements[i * operand.strides.row]);
+      });
+    }
+
+    WEFTLT_DEVICE void load(int slot, Real* values) const {
+      WEFTLT_UNROLLED
+      for (int i = 0; i < kRun; ++i) values[i] = slot == kUpSlot ? up.at[i] : first.at[i];
+      if (slot < kAccumulatorSlot || slot > kUpSlot)
+        forEach(slot, [&](int i, auto element) { values[i] = widen(element); });
+    }
+
+    WEFTLT_DEVICE void store(int slot, const Real* values) const {
+      forEach(slot, [&](int i, auto& element) {
+        element = roundTo<std::remove_reference_t<decltype(element)>>(values[i]);
+      });
+    }
+
+    WEFTLT_DEVICE void amax(int slot, const Real* values) const {
+      raiseAmax(problem.epilogue.operands[slot].data, values, count());
+    }
+
+    WEFTLT_DEVICE void storeMask(int slot, const Real* values) const {
+      unsigned bits = 0;
+      for (int i = 0; i < count(); ++i) bits |= (values[i] > 0 ? 1U : 0U) << i;
+      auto* column = problem.template locate<std::byte>(problem.epilogue.operands[slot],
+                                                        place.batch, place.token, 0);
+      replaceBits(reinterpret_cast<unsigned*>(column) + place.row / 32,
+                  ((1U << count()) - 1) << place.row % 32, bits << place.row % 32);
+    }
+  };
+
+  WEFTLT_DEVICE void activateAndStore(Run<Real> values, const Run<Real>& up,
+                                      const Place& place) const {
     visitActivation<ScalarMath<Real>, Real>(problem_.activation, [&](auto function) {
       WEFTLT_UNROLLED
       for (Real& value : values.at) value = function(value);
@@ -125,8 +188,12 @@ class Epilogue {
   WEFTLT_DEVICE Run<Real> linear(Run<Real> values, const Place& place) const {
     WEFTLT_UNROLLED
     for (Real& value : values.at) value *= alpha_;
-    if (beta_ != 0) add(values, problem_.c, beta_, place);
-    if (problem_.bias.data != nullptr) add(values, problem_.bias, 1, place);
+    if (problem_.rowAlpha.data != nullptr)
+      combine(values, problem_.rowAlpha, place, [](Real z, Real alpha) { return z * alpha; });
+    if (beta_ != 0)
+      combine(values, problem_.c, place, [&](Real z, Real c) { return z + beta_ * c; });
+    if (problem_.bias.data != nullptr)
+      combine(values, problem_.bias, place, [](Real z, Real bias) { return z + bias; });
     return values;
   }
 
@@ -136,13 +203,15 @@ class Epilogue {
            place.token * matrix.outerStride + place.row * matrix.innerStride;
   }
 
-  WEFTLT_DEVICE static void add(Run<Real>& values, const Matrix& matrix, Real scale,
-                                const Place& place) {
+  template <class Function>
+  WEFTLT_DEVICE static void combine(Run<Real>& values, const Matrix& matrix, const Place& place,
+                                    const Function& function) {
     visitElement<Real>(matrix.type, [&](auto type) {
       const auto* elements = start<decltype(type)>(matrix, place);
       WEFTLT_UNROLLED
       for (int i = 0; i < kRun; ++i) {
-        if (i < place.count) values.at[i] += scale * widen(elements[i * matrix.innerStride]);
+        if (i < place.count)
+          values.at[i] = function(values.at[i], widen(elements[i * matrix.innerStride]));
       }
     });
   }
@@ -168,7 +237,7 @@ class Epilogue {
     });
   }
 
-  const Problem& problem_;
+  const AnyProblem& problem_;
   Real alpha_;
   Real beta_;
 };

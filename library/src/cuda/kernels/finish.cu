@@ -10,39 +10,44 @@ constexpr int kSlots = 256;
 constexpr int kTokens = 4;
 constexpr int kThreads = kSlots * kTokens / kRun;
 
+template <class AnyProblem>
 struct Parameters {
-  Problem problem;
+  AnyProblem problem;
   Tiling<kSlots, kTokens> tiling;
   const std::byte* sums;
   int parts;
 };
 
-template <class Real>
+template <class Real, class AnyProblem>
 WEFTLT_KERNEL(kThreads, 1)
-void finishKernel(WEFTLT_PARAMETER Parameters parameters) {
+void finishKernel(WEFTLT_PARAMETER Parameters<AnyProblem> parameters) {
   const Problem& problem = parameters.problem;
   const Tile<kSlots> tile = parameters.tiling.at(problem, blockIndex());
   const Index partStride = problem.batches * problem.n() * problem.m();
   const Real* corner = reinterpret_cast<const Real*>(parameters.sums) +
                        (tile.batch * problem.n() + tile.tokens.begin) * problem.m();
 
-  Epilogue<Real>(problem).template finish<kThreads>(tile, [&](int token, int slot) {
-    Run<Real> sums{};
-    for (int part = 0; part < parameters.parts; ++part) {
-      const Real* line = corner + part * partStride + token * problem.m();
-      WEFTLT_UNROLLED
-      for (int i = 0; i < kRun; ++i) sums.at[i] += line[tile.rows.row(slot + i)];
-    }
-    return sums;
-  });
+  Epilogue<Real, AnyProblem>(parameters.problem)
+      .template finish<kThreads>(tile, [&](int token, int slot) {
+        Run<Real> sums{};
+        for (int part = 0; part < parameters.parts; ++part) {
+          const Real* line = corner + part * partStride + token * problem.m();
+          WEFTLT_UNROLLED
+          for (int i = 0; i < kRun; ++i) sums.at[i] += line[tile.rows.row(slot + i)];
+        }
+        return sums;
+      });
 }
 
 }  // namespace
 
 void launchFinish(const Problem& problem, const std::byte* sums, int parts, weftLtStream_t stream) {
-  const Parameters parameters{problem, Tiling<kSlots, kTokens>(problem), sums, parts};
-  launchKernel(problem.d.type == WEFTLT_R_64F ? finishKernel<double> : finishKernel<float>,
-               {parameters.tiling.count(), kThreads}, stream, parameters);
+  const Tiling<kSlots, kTokens> tiling(problem);
+  visitProblem(problem, [&]<class Any>(const Any& any) {
+    launchKernel(
+        problem.d.type == WEFTLT_R_64F ? finishKernel<double, Any> : finishKernel<float, Any>,
+        {tiling.count(), kThreads}, stream, Parameters<Any>{any, tiling, sums, parts});
+  });
 }
 
 }  // namespace weftlt::cuda

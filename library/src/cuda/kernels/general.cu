@@ -14,8 +14,9 @@ constexpr int kDepth = 16;  // of K in one step
 constexpr int kThreadsAcross = kSide / kRun;
 constexpr int kThreads = kThreadsAcross * kThreadsAcross;
 
+template <class AnyProblem>
 struct Parameters {
-  Problem problem;
+  AnyProblem problem;
   Tiling<kSide, kSide> tiling;
 };
 
@@ -46,9 +47,9 @@ WEFTLT_DEVICE void loadStep(typename Shared<Real>::Operand& staged, const Matrix
   });
 }
 
-template <class Real>
+template <class Real, class AnyProblem>
 WEFTLT_KERNEL(kThreads, 1)
-void generalKernel(WEFTLT_PARAMETER Parameters parameters) {
+void generalKernel(WEFTLT_PARAMETER Parameters<AnyProblem> parameters) {
   const Problem& problem = parameters.problem;
   const Tile<kSide> tile = parameters.tiling.at(problem, blockIndex());
   auto& shared = *reinterpret_cast<Shared<Real>*>(sharedMemory());
@@ -79,14 +80,16 @@ void generalKernel(WEFTLT_PARAMETER Parameters parameters) {
   for (int i = 0; i < kRun; ++i)
     *reinterpret_cast<Run<Real>*>(&shared.sums.at[token + i][slot]) = sums[i];
   syncBlock();
-  Epilogue<Real>(problem).template finish<kThreads>(tile, shared.sums);
+  Epilogue<Real, AnyProblem>(parameters.problem).template finish<kThreads>(tile, shared.sums);
 }
 
 template <class Real>
 void launchAs(const Problem& problem, weftLtStream_t stream) {
-  const Parameters parameters{problem, Tiling<kSide, kSide>(problem)};
-  launchKernel(generalKernel<Real>, {parameters.tiling.count(), kThreads, sizeof(Shared<Real>)},
-               stream, parameters);
+  const Tiling<kSide, kSide> tiling(problem);
+  visitProblem(problem, [&]<class Any>(const Any& any) {
+    launchKernel(generalKernel<Real, Any>, {tiling.count(), kThreads, sizeof(Shared<Real>)}, stream,
+                 Parameters<Any>{any, tiling});
+  });
 }
 
 const char* refusal(const Context& /*context*/, const Problem& /*problem*/) { return nullptr; }

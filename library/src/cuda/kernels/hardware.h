@@ -75,6 +75,17 @@ WEFTLT_DEVICE void waitForCopies() {
   asm volatile("cp.async.wait_group %0;" ::"n"(kPending) : "memory");
 }
 
+template <class Bits>
+WEFTLT_DEVICE void raiseTo(Bits* global, Bits value) {
+  atomicMax(global, value);
+}
+
+/// Sets the bits of `mask` to those of `bits`, while other threads may change the rest.
+WEFTLT_DEVICE void replaceBits(unsigned* global, unsigned mask, unsigned bits) {
+  atomicAnd(global, ~mask | bits);
+  atomicOr(global, bits);
+}
+
 // ---- Arithmetic ----
 
 template <class T, class Real>

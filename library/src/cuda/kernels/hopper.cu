@@ -42,10 +42,10 @@ constexpr int kStagedTokens = 32;
 /// K is padded to half a stage only. This stands in for a missing second half.
 WEFTLT_DEVICE_DATA Piece zeros[kPanelBytes / 2 / kPieceBytes];
 
-template <int kTokens>
+template <int kTokens, class AnyProblem>
 struct Parameters {
   CUtensorMap tokenMap;
-  Problem problem;
+  AnyProblem problem;
   Tiling<kSlots, kTokens> tiling;
   int steps;
 };
@@ -77,8 +77,9 @@ struct Turn {
   }
 };
 
-template <int kTokens>
-WEFTLT_DEVICE void produce(const Parameters<kTokens>& parameters, Shared<kTokens>& shared) {
+template <int kTokens, class AnyProblem>
+WEFTLT_DEVICE void produce(const Parameters<kTokens, AnyProblem>& parameters,
+                           Shared<kTokens>& shared) {
   const Problem& problem = parameters.problem;
   const bool endsInHalfStage = problem.weight.outerStride % kStageDepth != 0;
   Turn<Shared<kTokens>::kStages> turn;
@@ -136,7 +137,8 @@ class Consumer {
     release(previous);
   }
 
-  WEFTLT_DEVICE void finish(const Epilogue<float>& epilogue, const Tile<kSlots>& tile) {
+  template <class AnyProblem>
+  WEFTLT_DEVICE void finish(const Epilogue<float, AnyProblem>& epilogue, const Tile<kSlots>& tile) {
     WEFTLT_ROLLED
     for (int first = 0; first < tile.tokens.size(); first += kStagedTokens) {
       syncFirst<kConsumers>();  // the last sums have been read
@@ -145,7 +147,7 @@ class Consumer {
       Tile<kSlots> part = tile;
       part.tokens = {tile.tokens.begin + first,
                      lesser(tile.tokens.begin + first + kStagedTokens, tile.tokens.end)};
-      epilogue.finish<kConsumers>(part, shared_.sums);
+      epilogue.template finish<kConsumers>(part, shared_.sums);
     }
   }
 
@@ -184,9 +186,9 @@ class Consumer {
   float sums_[kTokens / 2] = {};
 };
 
-template <class T, int kTokens>
+template <class T, int kTokens, class AnyProblem>
 WEFTLT_KERNEL(kThreads, 1)
-void hopperKernel(WEFTLT_PARAMETER Parameters<kTokens> parameters) {
+void hopperKernel(WEFTLT_PARAMETER Parameters<kTokens, AnyProblem> parameters) {
   const std::uint32_t slack = (0 - sharedAddress(sharedMemory())) % kSwizzleAlignment;
   auto& shared = *reinterpret_cast<Shared<kTokens>*>(sharedMemory() + slack);
   if (threadIndex() == 0) {
@@ -200,7 +202,7 @@ void hopperKernel(WEFTLT_PARAMETER Parameters<kTokens> parameters) {
 
   if (threadIndex() < kConsumers) {
     claimRegisters<kConsumerRegisters>();
-    const Epilogue<float> epilogue(parameters.problem);
+    const Epilogue<float, AnyProblem> epilogue(parameters.problem);
     Consumer<T, kTokens> consumer(shared);
     for (unsigned index = blockIndex(); index < parameters.tiling.count(); index += blockCount()) {
       consumer.multiply(parameters.steps);
@@ -228,11 +230,13 @@ void run(const Context& context, const Problem& given, const Launch& launch) {
   const Problem problem = alignTokens(context, given, launch);
   const Grid grid{lesser(tiling.count(), multiprocessorsFor(context, problem)), kThreads,
                   sizeof(Shared<kTokens>) + kSwizzleAlignment};
-  launchKernel(problem.weight.type == WEFTLT_R_16F ? hopperKernel<Half, kTokens>
-                                                   : hopperKernel<BFloat16, kTokens>,
-               grid, launch.stream,
-               Parameters<kTokens>{makeTensorMap(problem.tokens, problem.batches, kTokens), problem,
-                                   tiling, static_cast<int>(ceilDiv(problem.k(), kStageDepth))});
+  const CUtensorMap map = makeTensorMap(problem.tokens, problem.batches, kTokens);
+  const auto steps = static_cast<int>(ceilDiv(problem.k(), kStageDepth));
+  visitProblem(problem, [&]<class Any>(const Any& any) {
+    launchKernel(problem.weight.type == WEFTLT_R_16F ? hopperKernel<Half, kTokens, Any>
+                                                     : hopperKernel<BFloat16, kTokens, Any>,
+                 grid, launch.stream, Parameters<kTokens, Any>{map, any, tiling, steps});
+  });
 }
 
 const char* refusal(const Context& context, const Problem& problem) {

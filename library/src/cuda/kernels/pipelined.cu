@@ -21,8 +21,9 @@ constexpr int kStagePieces = 8;  // of each line
 /// Three stages are 96 KiB, which is as much as sm_86 and sm_89 give a block.
 constexpr int kStages = 3;
 
+template <class AnyProblem>
 struct Parameters {
-  Problem problem;
+  AnyProblem problem;
   Tiling<kSide, kSide> tiling;
   PieceReader weightReader;
   PieceReader tokenReader;
@@ -130,9 +131,9 @@ class WarpProduct {
   float sums_[kRowGroups][kTokenGroups][4] = {};
 };
 
-template <class T>
+template <class T, class AnyProblem>
 WEFTLT_KERNEL(kThreads, 1)
-void pipelinedKernel(WEFTLT_PARAMETER Parameters parameters) {
+void pipelinedKernel(WEFTLT_PARAMETER Parameters<AnyProblem> parameters) {
   const Problem& problem = parameters.problem;
   const Tile<kSide> tile = parameters.tiling.at(problem, blockIndex());
   auto& shared = *reinterpret_cast<Shared*>(sharedMemory());
@@ -165,7 +166,7 @@ void pipelinedKernel(WEFTLT_PARAMETER Parameters parameters) {
   syncBlock();  // the sums take the stages' place
   product.storeTo(shared.sums);
   syncBlock();
-  Epilogue<float>(problem).finish<kThreads>(tile, shared.sums);
+  Epilogue<float, AnyProblem>(parameters.problem).template finish<kThreads>(tile, shared.sums);
 }
 
 const char* refusal(const Context& context, const Problem& problem) {
@@ -184,10 +185,13 @@ double cost(const Context& context, const Problem& problem) {
 void launchPipelined(const Context& context, const Problem& given, const Launch& launch) {
   const Tiling<kSide, kSide> tiling(given);
   const Problem problem = alignTokens(context, given, launch);
-  launchKernel(
-      problem.weight.type == WEFTLT_R_16F ? pipelinedKernel<Half> : pipelinedKernel<BFloat16>,
-      {tiling.count(), kThreads, sizeof(Shared)}, launch.stream,
-      Parameters{problem, tiling, PieceReader(problem.weight), PieceReader(problem.tokens)});
+  visitProblem(problem, [&]<class Any>(const Any& any) {
+    launchKernel(
+        problem.weight.type == WEFTLT_R_16F ? pipelinedKernel<Half, Any>
+                                            : pipelinedKernel<BFloat16, Any>,
+        {tiling.count(), kThreads, sizeof(Shared)}, launch.stream,
+        Parameters<Any>{any, tiling, PieceReader(problem.weight), PieceReader(problem.tokens)});
+  });
 }
 
 const KernelFunctions kPipelined{WEFTLT_DEVICE_CUDA, refusal, cost, onDevice<launchPipelined>,

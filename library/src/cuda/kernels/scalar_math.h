@@ -1,0 +1,36 @@
+// Arithmetic on single values, for epilogues and elementwise programs.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <type_traits>
+
+#include "cuda/kernels/hardware.h"
+#include "numeric/convert.h"
+
+namespace weftlt::cuda {
+
+/// The `Math` of numeric/activation.h.
+template <class RealType>
+struct ScalarMath {
+  using Real = RealType;
+  WEFTLT_DEVICE static Real exp(Real x) { return std::exp(x); }
+  WEFTLT_DEVICE static Real sqrt(Real x) { return std::sqrt(x); }
+  WEFTLT_DEVICE static Real erfc(Real x) { return std::erfc(x); }
+};
+
+/// Magnitudes order as their bits do, with NaN above all.
+template <class Real>
+WEFTLT_DEVICE void raiseAmax(std::byte* target, const Real* values, int count) {
+  using Bits = std::conditional_t<sizeof(Real) == 4, unsigned, unsigned long long>;
+  Bits largest = 0;
+  for (int i = 0; i < count; ++i) {
+    const Bits magnitude = bitCast<Bits>(values[i]) << 1 >> 1;
+    largest = magnitude > largest ? magnitude : largest;
+  }
+  // A stale value is lower than the true one, and costs only an atomic that was not needed.
+  if (largest > *reinterpret_cast<const volatile Bits*>(target))
+    raiseTo(reinterpret_cast<Bits*>(target), largest);
+}
+
+}  // namespace weftlt::cuda
