@@ -1,4 +1,4 @@
-# The CPU kernels are one source file, built once for each instruction set.
+# The CPU kernels are built once for each instruction set.
 
 # Leaving out FLAGS gives the same kernels on portable code of the same width.
 function(weftlt_add_isa library emulated isa)
@@ -13,7 +13,7 @@ function(weftlt_add_isa library emulated isa)
   endif()
 
   if(NOT TARGET ${unit})
-    add_library(${unit} OBJECT src/cpu/kernels/unit.cpp)
+    add_library(${unit} OBJECT src/cpu/kernels/evaluate.cpp src/cpu/kernels/unit.cpp)
     target_link_libraries(${unit} PRIVATE weftlt_options)
     target_compile_definitions(${unit} PRIVATE
       WEFTLT_ISA=${isa} WEFTLT_VECTOR_BYTES=${arg_VECTOR_BYTES} ${arg_DEFINITIONS})

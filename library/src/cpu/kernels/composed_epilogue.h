@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/problem.h"
-#include "cpu/kernels/evaluate.h"
+#include "cpu/kernels/amax.h"
 #include "cpu/kernels/tile_values.h"
 
 namespace weftlt::cpu::WEFTLT_ISA {

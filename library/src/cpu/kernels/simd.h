@@ -12,6 +12,7 @@
 #pragma GCC diagnostic push
 #ifndef __clang__
 #pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#pragma GCC diagnostic ignored "-Wuninitialized"
 #endif
 #include <immintrin.h>
 #pragma GCC diagnostic pop
@@ -19,6 +20,7 @@
 
 #include "cpu/vector.h"
 #include "layout/swizzle.h"
+#include "numeric/activation.h"
 #include "numeric/convert.h"
 
 #if defined(__AVX512F__) && WEFTLT_VECTOR_BYTES == 64
@@ -91,6 +93,14 @@ WEFTLT_INLINE Doubles multiplyAdd(Doubles a, Doubles b, Doubles c) {
 WEFTLT_INLINE Floats squareRoot(Floats x) { return WEFTLT_X86(sqrt_ps)(x); }
 WEFTLT_INLINE Doubles squareRoot(Doubles x) { return WEFTLT_X86(sqrt_pd)(x); }
 
+/// x within [-limit, limit]. NaN stays NaN.
+WEFTLT_INLINE Floats limited(Floats x, Floats limit) {
+  return WEFTLT_X86(max_ps)(-limit, WEFTLT_X86(min_ps)(limit, x));
+}
+WEFTLT_INLINE Doubles limited(Doubles x, Doubles limit) {
+  return WEFTLT_X86(max_pd)(-limit, WEFTLT_X86(min_pd)(limit, x));
+}
+
 using IntegerShorts = VectorOf<long long, kVectorBytes / 16>;
 
 WEFTLT_INLINE Words extend(Shorts shorts) {
@@ -108,6 +118,11 @@ WEFTLT_INLINE Shorts narrowToHalves(Floats values) {
 template <class V>
 WEFTLT_INLINE V multiplyAdd(V a, V b, V c) {
   return a * b + c;
+}
+
+template <class V>
+WEFTLT_INLINE V limited(V x, V limit) {
+  return clamp(x, -limit, limit);
 }
 
 template <class V>

@@ -1,4 +1,4 @@
-// Built once for each instruction set, and the only file that gets its compiler flags.
+// Built once for each instruction set, with its compiler flags, which only this folder gets.
 //
 // All that it emits must lie in the set's own namespace, or the linker could hand wide code to
 // callers on older CPUs. So the kernels use no functions of the standard library.

@@ -18,11 +18,11 @@ struct VectorMath {
 
   /// exp(x) = 2^n exp(r), where n is x / ln 2 rounded. x is first held within kExpLimit.
   WEFTLT_INLINE static V exp(V x) {
-    x = clamp(x, broadcast(-kExpLimit<Real>), broadcast(kExpLimit<Real>));
+    x = limited(x, broadcast(kExpLimit<Real>));
     const V shifted = multiplyAdd(x, broadcast(std::numbers::log2e_v<Real>), broadcast(kRounder));
     const V n = shifted - kRounder;
     const V r = multiplyAdd(n, broadcast(-kLn2Low), multiplyAdd(n, broadcast(-kLn2High), x));
-    const auto exponent = (bitCast<Vector<Bits>>(shifted) + kExponentBias) << kFractionBits;
+    const auto exponent = bitCast<Vector<Bits>>(shifted) << kFractionBits;
     return series<0>(r, 1) * bitCast<V>(exponent);
   }
 
@@ -54,8 +54,9 @@ struct VectorMath {
   static constexpr int kFractionBits = std::numeric_limits<Real>::digits - 1;
   static constexpr Bits kExponentBias = std::numeric_limits<Real>::max_exponent - 1;
 
-  /// Adding this leaves a number's integer part in the low bits of the sum.
-  static constexpr auto kRounder = static_cast<Real>(Bits{3} << (kFractionBits - 1));
+  /// Adding this leaves a number's integer part, as a biased exponent, in the low bits of the sum.
+  static constexpr auto kRounder =
+      static_cast<Real>((Bits{3} << (kFractionBits - 1)) + kExponentBias);
   /// ln 2 in two parts, the first short enough that n times it is exact.
   static constexpr Real kLn2High = 0.693359375;
   static constexpr auto kLn2Low = static_cast<Real>(-2.12194440054690582768e-4);
