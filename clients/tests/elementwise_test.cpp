@@ -246,6 +246,23 @@ TEST(Expression, StoresAndTakesTheAmaxOfAnInnerValue) {
                 "must be one f32");
 }
 
+TEST(Expression, ALongChainNeedsFewRegistersAndAnUnusedLeafKeepsItsOperand) {
+  const Device device = testDevice();
+  const Expr expr;
+  expr.matmul(WEFTLT_MATMUL_VALUE_C);
+  const auto x = expr.matmul(WEFTLT_MATMUL_VALUE_ACCUMULATOR);
+  weftLtNode_t horner = expr.constant(1);
+  for (int degree = 0; degree < 19; ++degree) {
+    horner = expr.op(WEFTLT_ELEMENTWISE_ADD,
+                     {expr.constant(1), expr.op(WEFTLT_ELEMENTWISE_MUL, {x, horner})});
+  }
+  const Tensor output(device, WEFTLT_R_32F, {});
+  check(call(device, expr,
+             {withValues(device, output.type, {}, {2}), withValues(device, output.type, {}, {7})},
+             output));
+  EXPECT_EQ(output.get({}), (1 << 20) - 1);
+}
+
 void expectMalformed(const std::string& cause, void (*build)(const Expr&)) {
   const auto buildAndRun = [&] {
     const Expr expr;
@@ -273,7 +290,8 @@ TEST(Expression, IsRefusedIfMalformedOrTooLarge) {
   });
   expectMalformed("more than 16 values at once", [](const Expr& e) {
     weftLtNode_t sum = e.constant(0);
-    for (int i = 0; i < 17; ++i) sum = e.op(WEFTLT_ELEMENTWISE_ADD, {e.constant(i), sum});
+    for (int i = 0; i < 17; ++i)
+      sum = e.op(WEFTLT_ELEMENTWISE_ADD, {e.op(WEFTLT_ELEMENTWISE_SQRT, {e.constant(i)}), sum});
   });
 }
 

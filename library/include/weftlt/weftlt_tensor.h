@@ -1,8 +1,8 @@
 /* Tensors, expressions, elementwise operations and permutation. Include <weftlt/weftlt.h>.
  *
  * All of these compute in f32, or in f64 if any tensor is f64, and round once. Types may be mixed.
- * An output may be one of the inputs, element for element; any other overlap is refused. A call on
- * an empty tensor succeeds and touches nothing.
+ * A call's main output may be one of its inputs, element for element; any other overlap is refused.
+ * A call on an empty tensor succeeds and touches nothing.
  */
 #ifndef WEFTLT_WEFTLT_TENSOR_H
 #define WEFTLT_WEFTLT_TENSOR_H
@@ -97,13 +97,13 @@ weftLtStatus_t weftLtExprAddStore(weftLtExpr_t expr, weftLtNode_t source, int op
                                   weftLtNode_t* node);
 
 /** Sets operands[operand] to the largest magnitude that `source` takes, or NaN if it is ever NaN.
- * That operand is one f32, or one f64 if the call computes in f64. The new node has the value of
- * `source`. */
+ * That operand is one f32, or one f64 if the call computes in f64. An empty call leaves it as it
+ * was. The new node has the value of `source`. */
 weftLtStatus_t weftLtExprAddAmax(weftLtExpr_t expr, weftLtNode_t source, int operand,
                                  weftLtNode_t* node);
 
-/** output = expr. The matmul values that it uses, if any, are the last operands, in the order of
- * weftLtMatmulValue_t. */
+/** output = expr. The matmul values that were added to it, if any, are the last operands, in the
+ * order of weftLtMatmulValue_t. */
 weftLtStatus_t weftLtElementwiseExpr(weftLtHandle_t handle, weftLtExpr_t expr, int operandCount,
                                      const weftLtTensor_t operands[], weftLtTensorDesc_t outputDesc,
                                      void* output, weftLtStream_t stream);
@@ -147,7 +147,8 @@ weftLtStatus_t weftLtMatrixTransformDescGetAttribute(weftLtMatrixTransformDesc_t
 /** C = alpha * op(A) + beta * op(B), with each matrix in any order, swizzled ones included.
  *
  * A term whose matrix is NULL, or whose host scalar is 0, is left out and never read. The padding
- * of a swizzled C becomes zero. With alpha = 1 and no B it is weftLtRepack.
+ * of a swizzled C becomes zero. With alpha = 1 and no B it is weftLtRepack, and only then, unless a
+ * swizzled A is transposed, does it take 8-bit types.
  */
 weftLtStatus_t weftLtMatrixTransform(weftLtHandle_t handle, weftLtMatrixTransformDesc_t desc,
                                      const void* alpha, const void* A, weftLtMatrixLayout_t Adesc,

@@ -207,7 +207,8 @@ typedef WEFTLT_ENUM{
     WEFTLT_MATMUL_VALUE_ACCUMULATOR = 0, /**< Z: with alpha, beta and any bias, and not rounded. */
     /** Z's halves, by WEFTLT_MATMUL_DESC_GATE_LAYOUT. With either, D has M / 2 rows. */
     WEFTLT_MATMUL_VALUE_GATE = 1, WEFTLT_MATMUL_VALUE_UP = 2,
-    WEFTLT_MATMUL_VALUE_C = 3 /**< C, unscaled, and read whatever beta is. It has D's sizes. */
+    WEFTLT_MATMUL_VALUE_C = 3 /**< C, unscaled, and read even if beta is 0. It has D's sizes, so
+                                 with a gate beta must be 0. */
 } weftLtMatmulValue_t;
 
 /** Attributes of a transform descriptor. All are int32_t. */

@@ -105,7 +105,8 @@ void bindComposed(const MatmulDesc& desc, const Problem& problem, const Matrix& 
                                       {&problem.tokens, "B"},
                                       {&problem.c, "C"},
                                       {&problem.bias, "the bias"},
-                                      {&problem.rowAlpha, "alpha"}}) {
+                                      {&problem.rowAlpha, "alpha"},
+                                      {&problem.d, "D"}}) {
       requireApart(tensor, tensorOf(*input, problem.batches, name));
     }
   }

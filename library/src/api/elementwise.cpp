@@ -1,5 +1,4 @@
 #include <array>
-#include <bit>
 
 #include "api/expression.h"
 #include "api/handle.h"
@@ -10,9 +9,13 @@ using namespace weftlt::api;
 
 namespace {
 
-void run(const Context& context, const Program& program, int count, const weftLtTensor_t* operands,
-         const char* name, weftLtTensorDesc_t outputDesc, void* output, weftLtStream_t stream) {
-  const int matmulValues = std::popcount(program.loaded >> kAccumulatorSlot);
+void run(const Context& context, const Expression& expression, int count,
+         const weftLtTensor_t* operands, const char* name, weftLtTensorDesc_t outputDesc,
+         void* output, weftLtStream_t stream) {
+  const Program program = expression.compile();
+  int matmulValues = 0;
+  for (int slot = kAccumulatorSlot; slot < kOutputSlot; ++slot)
+    matmulValues += expression.names(slot) ? 1 : 0;
   require(count >= matmulValues, "the expression takes ", matmulValues, " matmul values from ",
           name, ", but there are ", count);
   int next = count - matmulValues;
@@ -20,7 +23,11 @@ void run(const Context& context, const Program& program, int count, const weftLt
   Tensor tensors[kSlotCount];
   bindOperands(program, next, operands, name, tensors);
   for (int slot = kAccumulatorSlot; slot < kOutputSlot; ++slot) {
-    if (!program.loads(slot)) continue;
+    if (!expression.names(slot)) continue;
+    if (!program.loads(slot)) {
+      ++next;
+      continue;
+    }
     const weftLtTensor_t& operand = (&nonNull(operands, name))[next];
     tensors[slot] = readTensor(operand.desc, {name, next++});
     attach(tensors[slot], operand.data);
@@ -45,7 +52,7 @@ weftLtStatus_t weftLtElementwise(weftLtHandle_t handle, weftLtElementwiseOp_t op
     std::array<Expression::Node, kMostArguments> leaves{};
     for (int i = 0; i < inputCount; ++i) leaves[i] = expression.load(i);
     expression.operate(op, std::span(leaves).first(inputCount));
-    run(context, expression.compile(), inputCount, inputs, "inputs", outputDesc, output, stream);
+    run(context, expression, inputCount, inputs, "inputs", outputDesc, output, stream);
   });
 }
 
@@ -54,7 +61,7 @@ weftLtStatus_t weftLtElementwiseExpr(weftLtHandle_t handle, weftLtExpr_t expr, i
                                      void* output, weftLtStream_t stream) {
   return guarded(__func__, [&] {
     const Context& context = contextOf(handle);
-    run(context, nonNull(expr, "expr").compile(), operandCount, operands, "operands", outputDesc,
-        output, stream);
+    run(context, nonNull(expr, "expr"), operandCount, operands, "operands", outputDesc, output,
+        stream);
   });
 }

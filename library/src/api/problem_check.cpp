@@ -179,6 +179,9 @@ Problem bindProblem(weftLtDeviceKind_t device, const MatmulDesc& desc, const Mat
                     const MatmulPointers& pointers, ComposedStorage& composed) {
   Problem problem = describeProblem(desc, layouts, composed);
   const bool addsC = bindScalars(device, desc, layouts, pointers, problem);
+  require(!addsC || problem.gate == Gate::none || !composed || !composed->program.loads(kCSlot),
+          "beta is not 0, which needs a C of M rows, and the gated expression reads C, which needs "
+          "M / 2; pass the second as an operand");
   if (!problem.empty()) attach(problem.d, pointers.d, "D");
   if (addsC) problem.c = bindC(desc, layouts, pointers.c, problem, problem.m(), "beta is not 0");
   if (problem.empty()) return problem;

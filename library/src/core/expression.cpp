@@ -23,8 +23,8 @@ int argumentCount(const Step& step) {
   return makesValue(step) ? 0 : 1;
 }
 
-/// Orders nodes depth first, so that a leaf is loaded only when it is needed, and few values are
-/// alive at once. In the result, arguments are the indices of steps.
+/// Orders nodes depth first, and leaves last, so that a leaf is loaded only when it is needed, and
+/// few values are alive at once. In the result, arguments are the indices of steps.
 class Scheduler {
  public:
   Scheduler(const Step* nodes, Program& program) : nodes_(nodes), program_(program) {
@@ -35,7 +35,11 @@ class Scheduler {
   int schedule(int node) {
     if (stepOf_[node] >= 0) return stepOf_[node];
     Step step = nodes_[node];
-    for (int i = 0; i < argumentCount(step); ++i) step.arguments[i] = schedule(step.arguments[i]);
+    const std::span arguments(step.arguments, argumentCount(step));
+    for (const int argument : arguments) {
+      if (argumentCount(nodes_[argument]) > 0) schedule(argument);
+    }
+    for (std::uint8_t& argument : arguments) argument = schedule(argument);
     program_.steps[program_.size] = step;
     stepOf_[node] = makesValue(step) ? program_.size : step.arguments[0];
     ++program_.size;

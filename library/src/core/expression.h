@@ -27,6 +27,9 @@ class Expression {
   /// The steps that the last node and the emitting ones need, and then the store of the output.
   Program compile() const;
 
+  /// Whether any node reads the slot, even one that the value does not depend on.
+  bool names(int slot) const { return (read_ >> slot & 1) != 0; }
+
  private:
   Node add(Step step, std::span<const Node> arguments);
 
