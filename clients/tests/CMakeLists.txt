@@ -67,7 +67,7 @@ add_test(NAME install
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_install.sh ${PROJECT_BINARY_DIR} ${PROJECT_SOURCE_DIR})
 
 if(TARGET weftlt_avx2)
-  add_test(NAME symbols
+  add_test(NAME symbols COMMAND_EXPAND_LISTS
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_symbols.sh $<TARGET_FILE:weftlt>
       $<TARGET_OBJECTS:weftlt_avx2> $<TARGET_OBJECTS:weftlt_avx512> $<TARGET_OBJECTS:weftlt_avx512bf16>)
 
