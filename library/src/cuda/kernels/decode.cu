@@ -45,7 +45,7 @@ class WarpProduct {
   static constexpr int kRowGroups = kSlots / 8;
   static constexpr int kTokenGroups = kTokens / 8;
   /// Steps whose loads are in flight together: as many as the registers of two blocks allow.
-  static constexpr int kBatch = kTokens <= 8 ? 4 : kTokens <= 16 ? 2 : 1;
+  static constexpr int kBatch = kTokens <= 8 ? 3 : kTokens <= 16 ? 2 : 1;
 
  public:
   WEFTLT_DEVICE WarpProduct(const Problem& problem, const Tile<kSlots>& tile,
