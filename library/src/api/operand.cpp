@@ -86,11 +86,7 @@ void Operand::measure() {
 }
 
 void attach(Matrix& matrix, const void* data, const char* name) {
-  require(data != nullptr, name, " is NULL");
-  const Index alignment = elementBytes(matrix.type);
-  require((reinterpret_cast<std::uintptr_t>(data) & (alignment - 1)) == 0, name, " is at ", data,
-          "; its type needs an alignment of ", alignment, " bytes");
-  matrix.data = static_cast<std::byte*>(const_cast<void*>(data));
+  matrix.data = checkedAddress(data, matrix.type, name);
 }
 
 void requireSameBatches(const Operand& a, const Operand& b) {

@@ -78,13 +78,16 @@ Tensor tensorOf(const Matrix& matrix, Index batches, Label label) {
           label};
 }
 
-void attach(Tensor& tensor, const void* data) {
-  if (tensor.empty()) return;
-  const Index alignment = elementBytes(tensor.view.type);
-  require(data != nullptr, tensor.label, " is NULL");
-  require(reinterpret_cast<std::uintptr_t>(data) % alignment == 0, tensor.label, " is at ", data,
+std::byte* checkedAddress(const void* data, DataType type, Label label) {
+  const Index alignment = elementBytes(type);
+  require(data != nullptr, label, " is NULL");
+  require((reinterpret_cast<std::uintptr_t>(data) & (alignment - 1)) == 0, label, " is at ", data,
           "; its type needs an alignment of ", alignment, " bytes");
-  tensor.view.data = static_cast<std::byte*>(const_cast<void*>(data));
+  return static_cast<std::byte*>(const_cast<void*>(data));
+}
+
+void attach(Tensor& tensor, const void* data) {
+  if (!tensor.empty()) tensor.view.data = checkedAddress(data, tensor.view.type, tensor.label);
 }
 
 void requireArithmetic(const Tensor& tensor) {

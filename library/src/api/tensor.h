@@ -37,7 +37,10 @@ Tensor readTensor(weftLtTensorDesc_t desc, Label label);
 /// A batch of matrices as [batch, outer, inner]. A swizzled one is just its stretch of memory.
 Tensor tensorOf(const Matrix& matrix, Index batches, Label label);
 
-/// The data must be there and be aligned for the type, unless the tensor is empty.
+/// Refuses an address that is null, or not aligned for the type.
+std::byte* checkedAddress(const void* data, DataType type, Label label);
+
+/// An empty tensor needs no data.
 void attach(Tensor& tensor, const void* data);
 
 void requireArithmetic(const Tensor& tensor);
