@@ -16,7 +16,8 @@ endif()
 
 # These two take the library's header alone, so that a program can link either build of it.
 add_library(weftlt_reference STATIC
-  reference/matmul.cpp reference/number.cpp reference/shape.cpp reference/tensor.cpp)
+  reference/matmul.cpp reference/number.cpp reference/scales.cpp reference/shape.cpp
+  reference/tensor.cpp)
 target_include_directories(weftlt_reference PUBLIC . ../library/include)
 set_target_properties(weftlt_reference PROPERTIES POSITION_INDEPENDENT_CODE ON)
 
@@ -26,6 +27,7 @@ add_library(weftlt_client STATIC
   common/fill.cpp
   common/gemm.cpp
   common/gemm_spec.cpp
+  common/matrix.cpp
   common/safetensors.cpp
   common/tensor.cpp)
 target_link_libraries(weftlt_client

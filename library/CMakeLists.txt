@@ -16,6 +16,7 @@ endif()
 add_library(weftlt_common OBJECT
   src/api/algo.cpp
   src/api/attributes.cpp
+  src/api/batches.cpp
   src/api/composed_epilogue.cpp
   src/api/descriptors.cpp
   src/api/elementwise.cpp
@@ -23,11 +24,13 @@ add_library(weftlt_common OBJECT
   src/api/handle.cpp
   src/api/logger.cpp
   src/api/matmul.cpp
+  src/api/matmul_types.cpp
   src/api/names.cpp
   src/api/operand.cpp
   src/api/permute.cpp
   src/api/problem_check.cpp
   src/api/repack.cpp
+  src/api/scales.cpp
   src/api/status.cpp
   src/api/tensor.cpp
   src/api/transform.cpp
@@ -45,6 +48,8 @@ add_library(weftlt_common OBJECT
   src/cpu/matmul.cpp
   src/cpu/pack_tokens.cpp
   src/cpu/parallel.cpp
+  src/cpu/product.cpp
+  src/cpu/recode.cpp
   src/cpu/scratch.cpp
   src/plan/select.cpp
   src/plan/transform.cpp)

@@ -30,9 +30,23 @@ if(WEFTLT_ONEDNN_ROOT)
   target_sources(weftlt-bench PRIVATE peer_onednn.cpp)
   set_source_files_properties(peer_onednn.cpp PROPERTIES
     COMPILE_OPTIONS -isystem${WEFTLT_ONEDNN_ROOT}/include)
-  set_source_files_properties(peers.cpp PROPERTIES COMPILE_DEFINITIONS WEFTLT_HAVE_ONEDNN)
+  set_property(SOURCE peers.cpp APPEND PROPERTY COMPILE_DEFINITIONS WEFTLT_HAVE_ONEDNN)
   target_link_libraries(weftlt-bench PRIVATE ${onednn} ${openmp})
   set_property(TARGET weftlt-bench APPEND PROPERTY INSTALL_RPATH ${WEFTLT_ONEDNN_ROOT}/lib)
-  # That oneDNN may need the newer C++ runtime beside it, which the run path finds.
-  target_link_options(weftlt-bench PRIVATE LINKER:--allow-shlib-undefined)
 endif()
+
+set(WEFTLT_GGML_ROOT "" CACHE PATH "A ggml with its CPU back end, for weftlt-bench --peer ggml")
+if(WEFTLT_GGML_ROOT)
+  foreach(part IN ITEMS ggml-base ggml-cpu)
+    find_library(${part} ${part} PATHS ${WEFTLT_GGML_ROOT}/lib NO_DEFAULT_PATH NO_CACHE REQUIRED)
+    target_link_libraries(weftlt-bench PRIVATE ${${part}})
+  endforeach()
+  target_sources(weftlt-bench PRIVATE peer_ggml.cpp)
+  set_source_files_properties(peer_ggml.cpp PROPERTIES
+    COMPILE_OPTIONS -isystem${WEFTLT_GGML_ROOT}/include)
+  set_property(SOURCE peers.cpp APPEND PROPERTY COMPILE_DEFINITIONS WEFTLT_HAVE_GGML)
+  set_property(TARGET weftlt-bench APPEND PROPERTY INSTALL_RPATH ${WEFTLT_GGML_ROOT}/lib)
+endif()
+
+# A peer may need the newer C++ runtime beside it, which the run path finds.
+target_link_options(weftlt-bench PRIVATE LINKER:--allow-shlib-undefined)

@@ -18,20 +18,51 @@ std::vector<weftLtMatmulHeuristicResult_t> chooseAlgos(const client::Gemm& gemm,
 Contender ourContender(const client::Gemm& gemm, const weftLtMatmulHeuristicResult_t& algo,
                        std::size_t rotatingBytes) {
   const client::Device& device = gemm.device();
+  const client::GemmSpec& spec = gemm.spec();
+  const char* name = weftLtMatmulAlgoGetName(&algo.algo);
+  const client::Buffer workspace = device.allocateResident(algo.workspaceSize);
+  const auto launch = [=, &gemm](const client::GemmPointers& pointers) {
+    client::check(gemm.launch(pointers, &algo.algo, workspace, gemm.device().stream()));
+  };
+  if (spec.a.pointerArray) return {name, [=, &gemm] { launch(gemm.pointers()); }};
+
   const client::Matrix& weight = gemm.weight();
-  Rotation weights(device, weight.buffer, Rotation::copiesFor(rotatingBytes, weight.buffer.size()));
+  const std::size_t copies = Rotation::copiesFor(rotatingBytes, weight.buffer.size());
+  Rotation weights(device, weight.buffer, copies);
+  Rotation scales(device, gemm.scalesA.buffer, copies);
+  Rotation zeros(device, gemm.scalesA.zeroBuffer, copies);
   const bool weightIsA = &weight == &gemm.packedA;
   Rotation tokens(device, (weightIsA ? gemm.packedB : gemm.packedA).buffer, 1);
   Rotation output(device, gemm.d.buffer, 1);
-  const client::Buffer workspace = device.allocateResident(algo.workspaceSize);
+  Routing routing(gemm);
 
-  return {weftLtMatmulAlgoGetName(&algo.algo), [=, &gemm]() mutable {
+  return {name, [=, &gemm]() mutable {
             std::byte* d = output.next();
-            client::GemmPointers pointers{weights.next(), tokens.next(),
-                                          gemm.spec().cIsD ? d : gemm.c.data, d};
+            weftLtScales_t given = gemm.scalesA.given;
+            given.scales = scales.next();
+            given.zeroPoints = reinterpret_cast<std::uint8_t*>(zeros.next());
+            client::GemmPointers pointers{weights.next(),
+                                          tokens.next(),
+                                          gemm.spec().cIsD ? d : gemm.c.data,
+                                          d,
+                                          given.scales != nullptr ? &given : nullptr,
+                                          routing.next()};
             if (!weightIsA) std::swap(pointers.a, pointers.b);
-            client::check(gemm.launch(pointers, &algo.algo, workspace, gemm.device().stream()));
+            launch(pointers);
           }};
+}
+
+Routing::Routing(const client::Gemm& gemm) : experts_(gemm.spec().groupCounts.size()) {
+  const client::Buffer values = client::Buffer::onHost(kTurns * experts_ * sizeof(std::int32_t));
+  for (std::size_t turn = 0; turn < kTurns; ++turn) {
+    std::ranges::copy(gemm.spec().groupValues(turn * std::max<std::size_t>(experts_ / kTurns, 1)),
+                      reinterpret_cast<std::int32_t*>(values.data()) + turn * experts_);
+  }
+  if (experts_ > 0) values_ = gemm.device().replicate(values);
+}
+
+const std::int32_t* Routing::next() {
+  return reinterpret_cast<const std::int32_t*>(values_.data()) + turn_++ % kTurns * experts_;
 }
 
 Outcome hold(const client::Device& device, const Contest& contest, int rounds) {

@@ -19,6 +19,22 @@ std::vector<weftLtMatmulHeuristicResult_t> chooseAlgos(const client::Gemm& gemm,
 Contender ourContender(const client::Gemm& gemm, const weftLtMatmulHeuristicResult_t& algo,
                        std::size_t rotatingBytes);
 
+/// A grouped matmul's values, passed round the experts so that each call finds its own cold.
+class Routing {
+ public:
+  explicit Routing(const client::Gemm& gemm);
+
+  /// The first is the spec's own. Null if there are no groups.
+  const std::int32_t* next();
+
+ private:
+  static constexpr std::size_t kTurns = 32;
+
+  client::Buffer values_;
+  std::size_t experts_;
+  std::size_t turn_ = 0;
+};
+
 struct Contest {
   Contender ours;
   std::optional<Contender> peer;

@@ -46,6 +46,10 @@ po::options_description sizeFlags() {
       ("stride_c", number(), "... of C")
       ("stride_d", number(), "... of D")
       ("any_stride", "Do not raise a batch stride that is less than a matrix")
+      ("batch_mode", number(0), "0: strided. 1: arrays of pointers")
+      ("grouped_gemm", "A is --batch_count experts, which share the N tokens at random")
+      ("group_counts", list(), "With --grouped_gemm, each expert's count of tokens instead")
+      ("group_mode", word("counts"), listOf(kGroupModes).c_str())
       ("c_equal_d", "Pass one buffer as both C and D");
   return flags;
 }
@@ -53,13 +57,14 @@ po::options_description sizeFlags() {
 po::options_description valueFlags() {
   po::options_description flags("Types and epilogue", kHelpWidth);
   flags.add_options()
-      ("precision,r", word(), "Type of all matrices: f32_r, f16_r (the default), bf16_r (the "
-                              "default with --model) or f64_r")
+      ("precision,r", word(), ("Type of all matrices: f16_r, or with --model bf16_r, or one of " +
+                               listOf(kTypes)).c_str())
       ("a_type", word(), "Type of A, if not --precision")
       ("b_type", word(), "... of B")
       ("c_type", word(), "... of C")
       ("d_type", word(), "... of D")
-      ("compute_type", word(), "f32_r, or f64_r for f64 matrices")
+      ("compute_type", word(), "f32_r, f64_r or i32_r, by the matrices' types; or f32_i8_r, which "
+                               "lets the CPU round B to int8")
       ("scale_type", word(), "Type of alpha and beta; the compute type's by default")
       ("alpha", real(1), "Scale of op(A) * op(B)")
       ("beta", real(0), "Scale of C")
@@ -74,6 +79,25 @@ po::options_description valueFlags() {
       ("residual", "As that, and then scale each row and add a matrix")
       ("batch_invariant", "Make a token's bits independent of N")
       ("initialization", word("hpl"), listOf(kFills).c_str());
+  return flags;
+}
+
+po::options_description scaleFlags() {
+  po::options_description flags("Quantisation", kHelpWidth);
+  flags.add_options()
+      ("scaleA", word("0"), "0: none. 1: one scale. 2: one for each row of op(A). 3: blocks. Or a "
+                            "mode: vec128, blk128x128, vec32_ue8m0, per_batch, by_line, by_group")
+      ("scaleB", word("0"), "... for B, whose lines are the tokens")
+      ("scaleC", number(0), "1 gives C a scale")
+      ("scaleD", number(0), "1 gives D a scale")
+      ("scaleABlockRowSize", number(32), "How much of K shares a block's scale; 0 is all of it")
+      ("scaleABlockColSize", number(1), "How many rows of op(A) do: 1, or 128 for 128 x 128")
+      ("scaleBBlockColSize", number(32), "How much of K shares one of B's")
+      ("scaleBBlockRowSize", number(1), "How many tokens do")
+      ("block_scale_type", word(), "Type of block scales: e8_r for f4_r, f32_r for FP8, else f16_r")
+      ("zero_points", "Give a u4_r A zero points")
+      ("amaxD", "Also find the largest magnitude of D")
+      ("fast_accum", "Let Hopper keep FP8 sums in its tensor cores");
   return flags;
 }
 
@@ -106,7 +130,8 @@ po::options_description reportFlags() {
       ("rounds", number(5), "With --peer or --model, take the median of this many turns each")
       ("model", list(), ("Run the layers of these models, and print a table: " +
                          listModels()).c_str())
-      ("layers", list(), "Which layers: qkv, o, gate_up, down (the default is these) or head")
+      ("layers", list(), "Which layers: qkv, o, gate_up, down (the default is these) or head. "
+                         "In a mixture of experts, gate_up and down are grouped")
       ("tokens", list(), "Values of N for --model. Default -n if given, else 1,4,16,64,512")
       ("json", "Print JSON")
       ("print_kernel_info", "Add the kernel's id and name")
@@ -121,7 +146,7 @@ po::options_description reportFlags() {
 
 po::options_description listedFlags() {
   po::options_description flags(kHelpWidth);
-  flags.add(sizeFlags()).add(valueFlags()).add(runFlags()).add(reportFlags());
+  flags.add(sizeFlags()).add(valueFlags()).add(scaleFlags()).add(runFlags()).add(reportFlags());
   return flags;
 }
 
@@ -139,12 +164,11 @@ po::options_description ignoredFlags() {
 
 po::options_description unsupportedFlags() {
   po::options_description flags;
-  for (const char* name : {"scaleA", "scaleB", "scaleC", "scaleD", "splitk", "wgm", "yaml", "data",
-                           "compute_input_typeA", "compute_input_typeB"}) {
+  for (const char* name :
+       {"splitk", "wgm", "yaml", "data", "compute_input_typeA", "compute_input_typeB"}) {
     flags.add_options()(name, word(), "");
   }
-  for (const char* name :
-       {"amaxScaleA", "amaxScaleB", "amaxD", "use_e", "gradient", "grouped_gemm", "dump_matrix"}) {
+  for (const char* name : {"amaxScaleA", "amaxScaleB", "use_e", "gradient", "dump_matrix"}) {
     flags.add_options()(name, "");
   }
   return flags;

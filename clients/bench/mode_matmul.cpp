@@ -15,6 +15,17 @@ using client::GemmSpec;
 
 constexpr double kGibibyte = 1 << 30;  // hipblaslt-bench's "GB"
 
+/// hipblaslt-bench's numbers: none, scalar, vector or block.
+int scaleColumn(const client::Storage& storage) {
+  if (!storage.scales) return 0;
+  switch (storage.scales->mode) {
+    case WEFTLT_MATMUL_MATRIX_SCALE_SCALAR_32F:
+    case WEFTLT_MATMUL_MATRIX_SCALE_PER_BATCH_SCALAR_32F: return 1;
+    case WEFTLT_MATMUL_MATRIX_SCALE_OUTER_VEC_32F: return 2;
+    default: return 3;
+  }
+}
+
 Row problemColumns(const GemmSpec& spec) {
   const auto a = spec.shapeA();
   const auto b = spec.shapeB();
@@ -22,7 +33,7 @@ Row problemColumns(const GemmSpec& spec) {
   const auto d = spec.shapeD();
   return {{"transA", spell(kTransposes, spec.transA)},
           {"transB", spell(kTransposes, spec.transB)},
-          {"grouped_gemm", 0},
+          {"grouped_gemm", spec.grouped() ? 1 : 0},
           {"batch_count", spec.batches},
           {"m", spec.m},
           {"n", spec.n},
@@ -42,11 +53,11 @@ Row problemColumns(const GemmSpec& spec) {
           {"c_type", spell(kTypes, c.type)},
           {"d_type", spell(kTypes, d.type)},
           {"compute_type", spell(kComputeTypes, spec.computeType)},
-          {"scaleA", 0},
-          {"scaleB", 0},
-          {"scaleC", 0},
-          {"scaleD", 0},
-          {"amaxD", 0},
+          {"scaleA", scaleColumn(spec.a)},
+          {"scaleB", scaleColumn(spec.b)},
+          {"scaleC", spec.scaleC != 1 ? 1 : 0},
+          {"scaleD", spec.scaleD != 1 ? 1 : 0},
+          {"amaxD", spec.amaxD ? 1 : 0},
           {"activation_type", spell(kActivations, spec.activation)},
           {"bias_vector", spec.bias ? 1 : 0},
           {"bias_type", spell(kTypes, spec.shapeBias().type)}};

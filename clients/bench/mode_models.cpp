@@ -32,7 +32,7 @@ class ModelRun {
   /// One row for each algo that the options ask for, the heuristic's choice first.
   std::vector<Row> measure(const Layer& layer, std::int64_t tokens) const {
     client::Gemm gemm(device_, specOf(layer, tokens));
-    const bool cold = tokens <= kMostDecodeTokens || !device_.isCpu();
+    const bool cold = tokens <= kMostDecodeTokens || layer.experts > 0 || !device_.isCpu();
     const std::size_t rotatingBytes = options_.rotatingBytes.value_or(cold ? kDecodeRotation : 0);
     Contest contest;
     if (makePeer_ != nullptr) contest.peer = makePeer_(gemm, rotatingBytes);
@@ -78,7 +78,7 @@ class ModelRun {
             {"layer", layer.name},
             {"m", spec.m},
             {"k", spec.k},
-            {"n", spec.n},
+            {"n", spec.n / std::max(layer.active, 1)},
             {"kernel", contest.ours.name},
             {"us", outcome.seconds * 1e6},
             {"gflops", spec.flops() / outcome.seconds / 1e9},
@@ -107,6 +107,12 @@ class ModelRun {
     spec.n = tokens;
     spec.transA = true;
     spec.a.swizzle = true;
+    if (layer.experts > 0) {
+      spec.batches = layer.experts;
+      spec.n = tokens * layer.active;
+      spec.groupMode = WEFTLT_GROUP_MODE_COUNTS;
+      spec.groupCounts = routeAtRandom(tokens, layer.experts, layer.active);
+    }
     if (spec.gated() && !layer.gated) spec.activation = reference::Activation::none;
     return spec;
   }
@@ -123,7 +129,7 @@ void printHeading(const client::Device& device, const Options& options) {
              device.isCpu() ? fmt::format("{} threads", device.threads())
                             : fmt::format("CUDA device {}", device.index()),
              options.rounds);
-  fmt::print("{:13} {:7} {:>6} {:>6} {:>5}  {:20} {:>10} {:>9} {:>6} {:>9}", "model", "layer", "M",
+  fmt::print("{:16} {:7} {:>6} {:>6} {:>5}  {:20} {:>10} {:>9} {:>6} {:>9}", "model", "layer", "M",
              "K", "N", "kernel", "us", "GFLOP/s", "GB/s", "of roof");
   if (options.verify) fmt::print(" {:>14}", "error");
   if (!options.peer.empty()) fmt::print(" {:>7}  over {}", "speedup", options.peer);
@@ -133,7 +139,7 @@ void printHeading(const client::Device& device, const Options& options) {
 void printLine(const Row& row) {
   const auto text = [&](const char* name) { return row[name].get<std::string>(); };
   const auto number = [&](const char* name) { return row[name].get<double>(); };
-  fmt::print("{:13} {:7} {:6.0f} {:6.0f} {:5.0f}  {:20} {:10.1f} {:9.1f} {:6.1f} {:3.0f}% {:4}",
+  fmt::print("{:16} {:7} {:6.0f} {:6.0f} {:5.0f}  {:20} {:10.1f} {:9.1f} {:6.1f} {:3.0f}% {:4}",
              text("model"), text("layer"), number("m"), number("k"), number("n"), text("kernel"),
              number("us"), number("gflops"), number("gb_per_s"), 100 * number("of_roof"),
              text("roof"));

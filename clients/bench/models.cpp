@@ -1,5 +1,8 @@
 #include "bench/models.h"
 
+#include <numeric>
+#include <random>
+
 #include "bench/spellings.h"
 
 namespace weftlt::bench {
@@ -11,6 +14,9 @@ struct Sizes {
   std::int64_t intermediate;
   std::int64_t vocabulary;
   bool gated = true;
+  int experts = 0;
+  int active = 0;
+  std::int64_t query = hidden;  // the width of Q
 };
 
 /// "odd" is no model, but one weight that neither tile size divides.
@@ -25,6 +31,11 @@ constexpr auto kModels = std::to_array<Spelling<Sizes>>({
     {"llama-3-8b", {4096, 1024, 14336, 128256}},
     {"llama-3-70b", {8192, 1024, 28672, 128256}},
     {"qwen2.5-72b", {8192, 1024, 29568, 152064}},
+    {"mixtral-8x7b", {4096, 1024, 14336, 32000, true, 8, 2}},
+    {"qwen3-30b-a3b", {2048, 512, 768, 151936, true, 128, 8, 4096}},
+    {"deepseek-v2-lite", {2048, 288, 1408, 102400, true, 64, 6}},
+    {"deepseek-v3", {7168, 288, 2048, 129280, true, 256, 8}},
+    {"gpt-oss-120b", {2880, 512, 2880, 201088, true, 128, 4, 4096}},
     {"odd", kOdd},
 });
 
@@ -34,14 +45,18 @@ std::vector<Layer> layersOf(const std::string& model, const std::vector<std::str
   const Sizes sizes = parse(kModels, "model", model);
   if (sizes.hidden == kOdd.hidden) return {{model, "-", 4099, 4001}};
 
-  const auto layer = [&](const char* name, std::int64_t m, std::int64_t k, bool gated = false) {
-    return Spelling<Layer>{name, {model, name, m, k, gated}};
+  const auto layer = [&](const char* name, std::int64_t m, std::int64_t k) {
+    return Spelling<Layer>{name, {model, name, m, k}};
+  };
+  const auto expertLayer = [&](const char* name, std::int64_t m, std::int64_t k,
+                               bool gated = false) {
+    return Spelling<Layer>{name, {model, name, m, k, gated, sizes.experts, sizes.active}};
   };
   const std::array all{
-      layer("qkv", sizes.hidden + 2 * sizes.keyValue, sizes.hidden),
-      layer("o", sizes.hidden, sizes.hidden),
-      layer("gate_up", (sizes.gated ? 2 : 1) * sizes.intermediate, sizes.hidden, sizes.gated),
-      layer("down", sizes.hidden, sizes.intermediate),
+      layer("qkv", sizes.query + 2 * sizes.keyValue, sizes.hidden),
+      layer("o", sizes.hidden, sizes.query),
+      expertLayer("gate_up", (sizes.gated ? 2 : 1) * sizes.intermediate, sizes.hidden, sizes.gated),
+      expertLayer("down", sizes.hidden, sizes.intermediate),
       layer("head", sizes.vocabulary, sizes.hidden)};
 
   std::vector<Layer> chosen;
@@ -51,5 +66,19 @@ std::vector<Layer> layersOf(const std::string& model, const std::vector<std::str
 }
 
 std::string listModels() { return listOf(kModels); }
+
+std::vector<std::int32_t> routeAtRandom(std::int64_t tokens, int experts, int active) {
+  std::mt19937 random(tokens);
+  std::vector<int> order(experts);
+  std::iota(order.begin(), order.end(), 0);
+  std::vector<std::int32_t> counts(experts);
+  for (std::int64_t token = 0; token < tokens; ++token) {
+    for (int pick = 0; pick < active; ++pick) {
+      std::swap(order[pick], order[pick + random() % (experts - pick)]);
+      ++counts[order[pick]];
+    }
+  }
+  return counts;
+}
 
 }  // namespace weftlt::bench

@@ -14,11 +14,17 @@ struct Layer {
   std::int64_t k;
   /// Whether the layer is a gate and an up projection, stacked.
   bool gated = false;
+  /// If there are experts, each has this weight, and each token goes to `active` of them.
+  int experts = 0;
+  int active = 0;
 };
 
 /// The named layers of a model. Throws for a name that it does not know.
 std::vector<Layer> layersOf(const std::string& model, const std::vector<std::string>& names);
 
 std::string listModels();
+
+/// How many tokens each expert gets if each token picks `active` different ones.
+std::vector<std::int32_t> routeAtRandom(std::int64_t tokens, int experts, int active);
 
 }  // namespace weftlt::bench

@@ -33,12 +33,22 @@ void* findFunction(const char* name) {
   if (const int status = reinterpret_cast<decltype(&(name))>(findFunction(#name))(__VA_ARGS__)) \
   throw std::runtime_error(fmt::format(#name " failed with status {}", status))
 
+/// cuBLASLt has no weight-only types, so it gets such a weight dequantised to the tokens' type.
+client::Matrix weightOf(const Gemm& gemm) {
+  if (reference::bitsIn(gemm.a.shape.type) >= reference::bitsIn(gemm.b.shape.type)) return gemm.a;
+  client::Matrix wide(gemm.device(), {gemm.b.shape.type, gemm.a.shape.rows, gemm.a.shape.cols});
+  client::check(weftLtDequantize(gemm.device(), gemm.a.layout(), gemm.a.data, &gemm.scalesA.given,
+                                 wide.layout(), wide.data, nullptr));
+  gemm.device().synchronize();
+  return wide;
+}
+
 class Layer {
  public:
-  Layer(const Gemm& gemm, std::size_t rotatingBytes)
+  Layer(const Gemm& gemm, const client::Matrix& weight, std::size_t rotatingBytes)
       : gemm_(gemm),
         device_(gemm.device()),
-        weights_(device_, gemm.a.buffer, Rotation::copiesFor(rotatingBytes, gemm.a.buffer.size())),
+        weights_(device_, weight.buffer, Rotation::copiesFor(rotatingBytes, weight.buffer.size())),
         tokens_(device_.replicate(gemm.b.buffer)),
         output_(device_.replicate(gemm.d.buffer)),
         product_(gemm.spec().gated() ? device_.replicate(gemm.d.buffer, 2) : output_),
@@ -53,7 +63,13 @@ class Layer {
                          (spec.activation == Activation::gelu ? CUBLASLT_EPILOGUE_GELU : 0);
     if (epilogue != 0) set(CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue);
     if (spec.bias) set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, gemm.bias.data);
-    describe(a_, gemm.a.shape);
+    if (weight.data == gemm.a.data)
+      setScales(CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, CUBLASLT_MATMUL_DESC_A_SCALE_MODE,
+                gemm.scalesA.given);
+    setScales(CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, CUBLASLT_MATMUL_DESC_B_SCALE_MODE,
+              gemm.scalesB.given);
+    if (spec.fastAccumulation) set(CUBLASLT_MATMUL_DESC_FAST_ACCUM, std::int8_t{1});
+    describe(a_, weight.shape);
     describe(b_, gemm.b.shape);
     describe(d_, spec.gated() ? reference::Shape{spec.d.type, spec.m, spec.n} : gemm.d.shape);
   }
@@ -104,6 +120,13 @@ class Layer {
     WEFTLT_CALL(cublasLtMatmulDescSetAttribute, &desc_, attribute, &value, sizeof value);
   }
 
+  void setScales(cublasLtMatmulDescAttributes_t pointer, cublasLtMatmulDescAttributes_t mode,
+                 const weftLtScales_t& scales) {
+    if (scales.scales == nullptr) return;
+    set(pointer, scales.scales);
+    set(mode, scales.mode);
+  }
+
   static void describe(cublasLtMatrixLayoutOpaque_t& layout, const reference::Shape& shape) {
     WEFTLT_CALL(cublasLtMatrixLayoutInit_internal, &layout, sizeof layout,
                 static_cast<cudaDataType>(shape.type), shape.rows, shape.cols, shape.ld);
@@ -134,7 +157,7 @@ void requireComparable(const Gemm& gemm) {
 
 Contender cublasLtPeer(const Gemm& gemm, std::size_t rotatingBytes) {
   requireComparable(gemm);
-  const auto layer = std::make_shared<Layer>(gemm, rotatingBytes);
+  const auto layer = std::make_shared<Layer>(gemm, weightOf(gemm), rotatingBytes);
   std::vector<Contender> candidates;
   for (const auto& result : layer->algos()) {
     candidates.push_back({fmt::format("algo {} of its heuristic", candidates.size() + 1),

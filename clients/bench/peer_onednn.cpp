@@ -1,10 +1,13 @@
 // oneDNN as a peer. Its source is the tokens and its weights are our A, reordered once.
 #include <fmt/format.h>
 
+#include <map>
 #include <memory>
 #include <oneapi/dnnl/dnnl.hpp>
 #include <optional>
+#include <set>
 
+#include "bench/contest.h"
 #include "bench/peers.h"
 
 extern "C" void omp_set_num_threads(int threads);  // NOLINT(readability-identifier-naming)
@@ -24,13 +27,13 @@ memory::data_type typeOf(weftLtDataType_t type) {
     case WEFTLT_R_16F: return memory::data_type::f16;
     case WEFTLT_R_16BF: return memory::data_type::bf16;
     case WEFTLT_R_64F: return memory::data_type::f64;
+    case WEFTLT_R_8I: return memory::data_type::s8;
+    case WEFTLT_R_8U: return memory::data_type::u8;
+    case WEFTLT_R_32I: return memory::data_type::s32;
+    case WEFTLT_R_8F_E4M3: return memory::data_type::f8_e4m3;
+    case WEFTLT_R_8F_E5M2: return memory::data_type::f8_e5m2;
     default: return memory::data_type::f32;
   }
-}
-
-/// A column-major matrix as oneDNN's row-major transpose.
-memory::desc transposeOf(const reference::Shape& shape) {
-  return {{shape.cols, shape.rows}, typeOf(shape.type), memory::dims{shape.ld, 1}};
 }
 
 void appendActivation(dnnl::post_ops& operations, const GemmSpec& spec) {
@@ -55,11 +58,12 @@ struct Variant {
   bool floatTokens;
 };
 
-/// A layer as one matmul, or, if gated, as the up projection and then the gate with post-ops.
+/// A layer as one matmul, or, if gated, as the up projection and then the gate with post-ops. A
+/// grouped one is a loop of those, with the primitives for each count of tokens made beforehand.
 class Layer {
  public:
   Layer(const Gemm& gemm, Variant variant, std::size_t rotatingBytes)
-      : gemm_(gemm), variant_(variant), rotatingBytes_(rotatingBytes) {
+      : gemm_(gemm), variant_(variant), rotatingBytes_(rotatingBytes), routing_(gemm) {
     const GemmSpec& spec = gemm.spec();
     const auto retyped = [&](reference::Shape shape, bool toFloat) {
       if (toFloat) shape.type = WEFTLT_R_32F;
@@ -79,15 +83,27 @@ class Layer {
     const std::int64_t gateRow = spec.gateLayout == WEFTLT_GATE_LAYOUT_GATE_UP ? 0 : spec.m / 2;
     up_ = retyped(output_.shape, false);
     add(spec.m / 2 - gateRow, up_, {});
-    operations.append_binary(dnnl::algorithm::binary_mul, transposeOf(up_.shape));
     add(gateRow, output_, operations);
-    steps_.back().arguments[DNNL_ARG_ATTR_MULTIPLE_POST_OP(1) | DNNL_ARG_SRC_1] = wrap(up_);
   }
 
   void run() {
-    for (Step& step : steps_) {
-      step.arguments[DNNL_ARG_WEIGHTS].set_data_handle(step.weights.next());
-      step.matmul.execute(stream_, step.arguments);
+    const std::int32_t* counts = routing_.next();
+    for (Step& step : steps_) step.current = step.weights.next();
+    std::int64_t first = 0;
+    for (int expert = 0; expert < gemm_.spec().batches; ++expert) {
+      const std::int64_t count = counts != nullptr ? counts[expert] : tokens_.shape.cols;
+      if (count == 0) continue;
+      for (Step& step : steps_) {
+        auto& [matmul, arguments] = step.byCount.at(count);
+        arguments[DNNL_ARG_WEIGHTS].set_data_handle(step.current + expert * step.expertBytes);
+        if (counts != nullptr) {
+          arguments[DNNL_ARG_SRC].set_data_handle(tokens_.at(0, first));
+          if (step.output == &output_)
+            arguments[DNNL_ARG_DST].set_data_handle(output_.at(0, first));
+        }
+        matmul.execute(stream_, arguments);
+      }
+      first += count;
     }
     stream_.wait();
   }
@@ -104,78 +120,98 @@ class Layer {
   }
 
  private:
-  struct Step {
+  struct Call {
     dnnl::matmul matmul;
-    Rotation weights;
     std::unordered_map<int, memory> arguments;
   };
 
-  memory wrap(const Matrix& matrix) const {
-    return {transposeOf(matrix.shape), engine_, matrix.data};
+  struct Step {
+    const Matrix* output;
+    Rotation weights;
+    std::size_t expertBytes;
+    std::map<std::int64_t, Call> byCount;
+    std::byte* current = nullptr;
+  };
+
+  /// The first `tokens` columns.
+  memory wrap(const Matrix& matrix, std::int64_t tokens) const {
+    const reference::Shape& shape = matrix.shape;
+    return {{{tokens, shape.rows}, typeOf(shape.type), memory::dims{shape.ld, 1}},
+            engine_,
+            matrix.data};
+  }
+
+  Call callFor(std::int64_t tokens, std::int64_t firstRow, const Matrix& output,
+               const dnnl::post_ops& activation, const memory::desc& weights) {
+    Call call{{}, {{DNNL_ARG_SRC, wrap(tokens_, tokens)}, {DNNL_ARG_DST, wrap(output, tokens)}}};
+    memory::desc biasDesc;
+    if (gemm_.spec().bias) {
+      biasDesc = {{1, output.shape.rows}, typeOf(gemm_.bias.shape.type), memory::format_tag::ab};
+      call.arguments[DNNL_ARG_BIAS] = {biasDesc, engine_, gemm_.bias.at(firstRow, 0)};
+    }
+    dnnl::primitive_attr attributes;
+    attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
+    attributes.set_post_ops(activation);
+    if (gemm_.spec().gated() && &output == &output_) {
+      dnnl::post_ops operations = attributes.get_post_ops();  // a copy, unlike `activation`'s
+      const memory up = call.arguments[DNNL_ARG_ATTR_MULTIPLE_POST_OP(1) | DNNL_ARG_SRC_1] =
+          wrap(up_, tokens);
+      operations.append_binary(dnnl::algorithm::binary_mul, up.get_desc());
+      attributes.set_post_ops(operations);
+    }
+    const dnnl::matmul::primitive_desc plan(engine_, call.arguments[DNNL_ARG_SRC].get_desc(),
+                                            weights, biasDesc,
+                                            call.arguments[DNNL_ARG_DST].get_desc(), attributes);
+    implementation_ = plan.impl_info_str();
+    if (implementation_.starts_with("ref"))
+      throw dnnl::error(dnnl_unimplemented, "only the reference kernel");
+    call.matmul = dnnl::matmul(plan);
+    call.arguments[DNNL_ARG_WEIGHTS] = memory(plan.weights_desc(), engine_, nullptr);
+    call.arguments[DNNL_ARG_SCRATCHPAD] = memory(plan.scratchpad_desc(), engine_);
+    return call;
   }
 
   /// Adds the matmul of the weight's rows from `firstRow` on.
-  void add(std::int64_t firstRow, const Matrix& output, const dnnl::post_ops& operations) {
+  void add(std::int64_t firstRow, const Matrix& output, const dnnl::post_ops& activation) {
     const Matrix& a = gemm_.a;
     const memory::dims sizes{a.shape.rows, output.shape.rows};
-    memory plain({sizes, typeOf(a.shape.type), memory::dims{1, a.shape.ld}}, engine_,
-                 a.at(0, firstRow));
-    memory::desc biasDesc;
-    if (gemm_.spec().bias) {
-      biasDesc = {{1, sizes[1]}, typeOf(gemm_.bias.shape.type), memory::format_tag::ab};
+    std::set<std::int64_t, std::greater<>> counts(gemm_.spec().groupCounts.begin(),
+                                                  gemm_.spec().groupCounts.end());
+    if (counts.empty()) counts.insert(tokens_.shape.cols);
+    counts.erase(0);
+
+    // The order that it picks for the most tokens serves the other counts too.
+    memory::desc order(sizes, typeOf(a.shape.type),
+                       variant_.reordered ? memory::format_tag::any : memory::format_tag::ba);
+    std::map<std::int64_t, Call> byCount;
+    for (const std::int64_t count : counts) {
+      byCount[count] = callFor(count, firstRow, output, activation, order);
+      order = byCount[count].arguments[DNNL_ARG_WEIGHTS].get_desc();
     }
 
-    dnnl::primitive_attr attributes;
-    attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
-    attributes.set_post_ops(operations);
-    const dnnl::matmul::primitive_desc plan(
-        engine_, transposeOf(tokens_.shape),
-        {sizes, typeOf(a.shape.type),
-         variant_.reordered ? memory::format_tag::any : memory::format_tag::ba},
-        biasDesc, transposeOf(output.shape), attributes);
-    implementation_ = plan.impl_info_str();
-    if (implementation_.starts_with("ref")) {
-      throw dnnl::error(dnnl_unimplemented, "only the reference kernel");
+    const Buffer packed = Buffer::onHost(order.get_size() * a.shape.batches);
+    for (int expert = 0; expert < a.shape.batches; ++expert) {
+      memory plain({sizes, typeOf(a.shape.type), memory::dims{1, a.shape.ld}}, engine_,
+                   a.at(0, firstRow, expert));
+      memory weights(order, engine_, packed.data() + expert * order.get_size());
+      dnnl::reorder(plain, weights).execute(stream_, plain, weights);
+      stream_.wait();
     }
-
-    const Buffer packed = Buffer::onHost(plan.weights_desc().get_size());
-    memory weights(plan.weights_desc(), engine_, packed.data());
-    dnnl::reorder(plain, weights).execute(stream_, plain, weights);
-    stream_.wait();
-
     const std::size_t copies = Rotation::copiesFor(rotatingBytes_, gemm_.weight().buffer.size());
-    steps_.push_back({dnnl::matmul(plan),
-                      Rotation(gemm_.device(), packed, copies),
-                      {{DNNL_ARG_SRC, wrap(tokens_)},
-                       {DNNL_ARG_WEIGHTS, weights},
-                       {DNNL_ARG_DST, wrap(output)},
-                       {DNNL_ARG_SCRATCHPAD, memory(plan.scratchpad_desc(), engine_)}}});
-    if (gemm_.spec().bias) {
-      steps_.back().arguments[DNNL_ARG_BIAS] = {biasDesc, engine_, gemm_.bias.at(firstRow, 0)};
-    }
+    steps_.push_back(
+        {&output, Rotation(gemm_.device(), packed, copies), order.get_size(), std::move(byCount)});
   }
 
   const Gemm& gemm_;
   Variant variant_;
   std::size_t rotatingBytes_;
+  Routing routing_;
   dnnl::engine engine_{dnnl::engine::kind::cpu, 0};
   dnnl::stream stream_{engine_};
   Matrix tokens_, output_, up_;
   std::vector<Step> steps_;
   std::string implementation_;
 };
-
-void requireLinearLayer(const Gemm& gemm) {
-  const GemmSpec& spec = gemm.spec();
-  const bool interleaved = spec.gated() && spec.gateLayout == WEFTLT_GATE_LAYOUT_INTERLEAVED;
-  if (!gemm.device().isCpu() || !spec.transA || spec.transB || spec.batches != 1 ||
-      spec.alpha != 1 || spec.beta != 0 || spec.residual || spec.alphaVector || interleaved ||
-      spec.flops() == 0) {
-    throw std::invalid_argument(
-        "--peer onednn times a linear layer on the CPU: --transA T, --transB N, one batch, "
-        "alpha 1, beta 0, no size of 0, no residual and no interleaved gate");
-  }
-}
 
 /// Empty if oneDNN has no real kernel for the variant, or if that gives wrong results.
 std::optional<Contender> contenderFor(const Gemm& gemm, Variant variant,
@@ -193,7 +229,9 @@ std::optional<Contender> contenderFor(const Gemm& gemm, Variant variant,
 }  // namespace
 
 Contender onednnPeer(const Gemm& gemm, std::size_t rotatingBytes) {
-  requireLinearLayer(gemm);
+  requireLinearLayer(gemm, "onednn");
+  if (gemm.spec().a.scales || gemm.spec().b.scales || reference::bitsIn(gemm.spec().a.type) < 8)
+    throw std::invalid_argument("--peer onednn takes no scales and no 4-bit type");
   omp_set_num_threads(gemm.device().threads());
 
   // With unpacked weights on our side, the peer may not reorder its own either.

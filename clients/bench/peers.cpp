@@ -36,10 +36,19 @@ void padSizes(GemmSpec& spec) {
     return (size + step - 1) / step * step;
   };
   spec.m = roundUp(spec.m, spec.gated() ? 32 : 16);
-  spec.k = roundUp(spec.k, 64 / static_cast<std::int64_t>(reference::sizeOf(spec.a.type)));
+  spec.k = roundUp(spec.k, 512 / reference::bitsIn(spec.a.type));
 }
 
 void leaveUnpacked(GemmSpec& spec) { spec.a.swizzle = spec.b.swizzle = false; }
+
+void dequantise(GemmSpec& spec) {
+  if (reference::bitsIn(spec.b.type) <= 8) spec.b.type = WEFTLT_R_16BF;
+  if (spec.d.type == WEFTLT_R_32I) spec.c.type = spec.d.type = WEFTLT_R_32F;
+  spec.a.type = spec.b.type;
+  spec.a.scales = spec.b.scales = std::nullopt;
+  spec.computeType = WEFTLT_COMPUTE_32F;
+  spec.scaleType = WEFTLT_R_32F;
+}
 
 struct Peer {
   PeerMaker make;
@@ -52,6 +61,12 @@ constexpr PeerMaker kOnednn = onednnPeer;
 constexpr PeerMaker kOnednn = nullptr;
 #endif
 
+#ifdef WEFTLT_HAVE_GGML
+constexpr PeerMaker kGgml = ggmlPeer;
+#else
+constexpr PeerMaker kGgml = nullptr;
+#endif
+
 #ifdef WEFTLT_HAVE_CUDA
 constexpr PeerMaker kCublasLt = cublasLtPeer;
 #else
@@ -60,6 +75,8 @@ constexpr PeerMaker kCublasLt = nullptr;
 
 constexpr auto kPeers = std::to_array<Spelling<Peer>>({
     {"onednn", {kOnednn, "oneDNN"}},
+    {"ggml", {kGgml, "ggml"}},
+    {"unquantised", {variantPeer<dequantise>, "weftLt with A in B's type, or both in bf16"}},
     {"cublaslt", {kCublasLt, "cuBLASLt"}},
     {"no_epilogue", {variantPeer<dropEpilogue>, "weftLt without the epilogue"}},
     {"padded", {variantPeer<padSizes>, "weftLt with M and K rounded up to whole tiles"}},
@@ -67,6 +84,20 @@ constexpr auto kPeers = std::to_array<Spelling<Peer>>({
 });
 
 }  // namespace
+
+void requireLinearLayer(const Gemm& gemm, const char* peer) {
+  const GemmSpec& spec = gemm.spec();
+  const bool interleaved = spec.gated() && spec.gateLayout == WEFTLT_GATE_LAYOUT_INTERLEAVED;
+  if (!gemm.device().isCpu() || !spec.transA || spec.transB ||
+      (spec.batches != 1 && spec.groupMode != WEFTLT_GROUP_MODE_COUNTS) || spec.alpha != 1 ||
+      spec.beta != 0 || spec.residual || spec.alphaVector || interleaved || spec.flops() == 0) {
+    throw std::invalid_argument(
+        fmt::format("--peer {} times a linear layer on the CPU: --transA T, --transB N, one batch "
+                    "or counted groups, "
+                    "alpha 1, beta 0, no size of 0, no residual and no interleaved gate",
+                    peer));
+  }
+}
 
 PeerMaker findPeer(const std::string& name) {
   const Peer peer = parse(kPeers, "peer", name);

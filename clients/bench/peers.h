@@ -19,4 +19,10 @@ std::string describePeers();
 /// oneDNN at its best: the fastest of its ways to run the layer.
 Contender onednnPeer(const client::Gemm& gemm, std::size_t rotatingBytes);
 
+/// ggml on the same codes and scales, as Q4_0, Q8_0 or MXFP4, repacked if it can do that.
+Contender ggmlPeer(const client::Gemm& gemm, std::size_t rotatingBytes);
+
+/// Throws unless the problem is a plain linear layer on the CPU, which is all that `peer` times.
+void requireLinearLayer(const client::Gemm& gemm, const char* peer);
+
 }  // namespace weftlt::bench

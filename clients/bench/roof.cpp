@@ -101,6 +101,11 @@ WEFTLT_WIDEST std::uint64_t readStreams(const std::byte* data, std::size_t size,
   WEFTLT_PROBE(__m512, 4,
                _mm512_dpbf16_ps(sum, reinterpret_cast<__m512bh>(x), reinterpret_cast<__m512bh>(x)));
 }
+[[gnu::target("avx512f,avx512vnni")]] double probeAvx512Vnni() {
+  WEFTLT_PROBE(__m512, 8,
+               _mm512_castsi512_ps(_mm512_dpbusd_epi32(
+                   _mm512_castps_si512(sum), _mm512_castps_si512(x), _mm512_castps_si512(x))));
+}
 #else
 #define WEFTLT_REGISTER "+w"
 #endif
@@ -113,6 +118,7 @@ double probePortable() {
 auto probeFor([[maybe_unused]] std::string_view kernel) {
 #ifdef __x86_64__
   if (kernel.starts_with("avx512bf16")) return probeAvx512Bf16;
+  if (kernel.starts_with("avx512vnni")) return probeAvx512Vnni;
   if (kernel.starts_with("avx512")) return probeAvx512;
   if (kernel.starts_with("avx2")) return probeAvx2;
 #endif

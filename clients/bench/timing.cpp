@@ -18,7 +18,8 @@ constexpr std::chrono::milliseconds kPause{15};
 
 Rotation::Rotation(const client::Device& device, const client::Buffer& original, std::size_t copies)
     : memory_(original), stride_((original.size() + 255) / 256 * 256), copies_(copies) {
-  if (copies > 1 || !device.isCpu()) memory_ = device.replicate(original, copies, stride_);
+  if (stride_ > 0 && (copies > 1 || !device.isCpu()))
+    memory_ = device.replicate(original, copies, stride_);
 }
 
 std::size_t Rotation::copiesFor(std::size_t rotatingBytes, std::size_t setBytes) {

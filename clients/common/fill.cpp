@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <random>
 #include <vector>
 
@@ -22,29 +21,46 @@ double draw(Fill kind, std::mt19937_64& random, std::uint64_t seed) {
   return 0;
 }
 
-template <class Bits>
-void fillWith(const reference::View& matrix, Fill kind, std::uint64_t seed) {
-  // Encoding is slow, so a large matrix draws from a pool of encoded values.
-  const reference::Shape& shape = matrix.shape;
-  std::vector<Bits> pool(std::clamp<std::int64_t>(2 * shape.rows * shape.cols, 64, 8192));
-  std::mt19937_64 random(seed);
-  for (Bits& bits : pool) reference::encode(shape.type, draw(kind, random, seed), &bits);
-
-  std::uint64_t state = random();
-  matrix.forEach([&](std::int64_t row, std::int64_t col, std::int64_t batch) {
-    state = state * 6364136223846793005U + 1442695040888963407U;
-    std::memcpy(matrix.at(row, col, batch), &pool[((state >> 32) * pool.size()) >> 32],
-                sizeof(Bits));
-  });
+/// Spreads a draw over a type that has no fractions, or few.
+double fitted(weftLtDataType_t type, Fill kind, double value) {
+  if (kind == Fill::ones || (!reference::isInteger(type) && type != WEFTLT_R_4F_E2M1)) return value;
+  const bool isUnsigned = reference::rounded(type, -1) == 0;
+  if (kind == Fill::randInt) return isUnsigned ? value + 2 : value;
+  const double reach = std::min(reference::largest(type), 1e4);
+  return isUnsigned ? reach * (value + 0.5) : 2 * reach * value;
 }
 
 }  // namespace
 
 void fill(const reference::View& matrix, Fill kind, std::uint64_t seed) {
-  switch (reference::sizeOf(matrix.shape.type)) {
-    case 2: return fillWith<std::uint16_t>(matrix, kind, seed);
-    case 4: return fillWith<std::uint32_t>(matrix, kind, seed);
-    default: return fillWith<std::uint64_t>(matrix, kind, seed);
+  // Encoding is slow, so a large matrix draws from a pool of encoded values.
+  const reference::Shape& shape = matrix.shape;
+  std::vector<std::uint64_t> pool(std::clamp<std::int64_t>(2 * shape.rows * shape.cols, 64, 4096));
+  std::mt19937_64 random(seed);
+  for (std::uint64_t& bits : pool)
+    reference::encode(shape.type, fitted(shape.type, kind, draw(kind, random, seed)), &bits);
+
+  std::uint64_t state = random();
+  matrix.forEach([&](std::int64_t row, std::int64_t col, std::int64_t batch) {
+    state = state * 6364136223846793005U + 1442695040888963407U;
+    matrix.setBits(row, col, batch, pool[((state >> 32) * pool.size()) >> 32]);
+  });
+}
+
+void fill(const reference::ScaleView& scales, weftLtDataType_t codes, Fill kind,
+          std::uint64_t seed) {
+  std::mt19937_64 random(seed);
+  const bool whole = kind == Fill::randInt || kind == Fill::ones;
+  const double typical = whole ? 1 : 0.5 / fitted(codes, Fill::hpl, 0.5);
+  const std::size_t size = reference::sizeOf(scales.type());
+  for (std::int64_t i = 0; i < scales.count(); ++i) {
+    const double spread = whole
+                              ? std::uniform_int_distribution(1, kind == Fill::ones ? 1 : 2)(random)
+                              : std::uniform_real_distribution(0.5, 2.0)(random);
+    reference::encode(scales.type(), typical * spread,
+                      static_cast<std::byte*>(scales.given.scales) + i * size);
+    if (scales.given.zeroPoints != nullptr)
+      scales.given.zeroPoints[i] = random() % (whole ? 5 : 16);
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "reference/scales.h"
 #include "reference/shape.h"
 
 namespace weftlt::client {
@@ -19,5 +20,9 @@ enum class Fill : std::uint8_t {
 
 /// Sets each element of a plain matrix, and leaves the gaps between them alone.
 void fill(const reference::View& matrix, Fill kind, std::uint64_t seed);
+
+/// Sets scales and zero points that bring codes of this type and kind to about 1.
+void fill(const reference::ScaleView& scales, weftLtDataType_t codes, Fill kind,
+          std::uint64_t seed);
 
 }  // namespace weftlt::client

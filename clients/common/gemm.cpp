@@ -1,15 +1,18 @@
 #include "common/gemm.h"
 
 #include <algorithm>
+#include <cmath>
+#include <string_view>
 
 namespace weftlt::client {
 namespace {
 
-reference::Shape asPassed(const reference::Shape& shape, const Storage& storage) {
-  return storage.swizzle ? shape.packed() : shape;
+Layout asPassed(const reference::Shape& shape, const Storage& storage) {
+  Layout layout(storage.swizzle ? shape.packed() : shape);
+  if (storage.pointerArray)
+    layout.set(WEFTLT_MATRIX_LAYOUT_BATCH_MODE, WEFTLT_BATCH_MODE_POINTER_ARRAY);
+  return layout;
 }
-
-void poison(const Buffer& buffer) { std::ranges::fill(buffer, std::byte{0xFF}); }
 
 weftLtNode_t addActivation(const GemmSpec& spec, const Expr& tree) {
   using reference::Activation;
@@ -41,20 +44,14 @@ void buildTree(const GemmSpec& spec, const Expr& tree) {
 
 }  // namespace
 
-Matrix::Matrix(const Device& device, const reference::Shape& matrixShape, Placement placement)
-    : View{matrixShape}, buffer(device.allocate(matrixShape.bytes(), placement)) {
-  data = buffer.data();
-  poison(buffer);
-}
-
 Gemm::Gemm(Device device, const GemmSpec& spec)
     : device_(std::move(device)),
       spec_(spec),
       desc_(spec.describe()),
       layoutA_(asPassed(spec.shapeA(), spec.a)),
       layoutB_(asPassed(spec.shapeB(), spec.b)),
-      layoutC_(spec.shapeC()),
-      layoutD_(spec.shapeD()) {
+      layoutC_(asPassed(spec.shapeC(), spec.cIsD ? spec.d : spec.c)),
+      layoutD_(asPassed(spec.shapeD(), spec.d)) {
   if (spec.tree) buildTree(spec, tree_);
   if (spec.tree) tree_.attachTo(desc_, {});
   algos();
@@ -86,6 +83,40 @@ Gemm::Gemm(Device device, const GemmSpec& spec)
   if (spec.a.swizzle) packedA = Matrix(device_, a.shape.packed(), spec.placement);
   if (spec.b.swizzle) packedB = Matrix(device_, b.shape.packed(), spec.placement);
   pack();
+  bindScales();
+
+  const std::array matrices{&packedA, &packedB, &c, &d};
+  const std::array storages{&spec.a, &spec.b, &spec.c, &spec.d};
+  for (std::size_t i = 0; i < matrices.size(); ++i) {
+    if (storages[i]->pointerArray) pointerArrays_[i] = matrices[i]->pointerArray(device_);
+  }
+  if (spec.grouped()) {
+    const std::vector<std::int32_t> values = spec.groupValues();
+    groups_ = device_.allocate(values.size() * sizeof values[0], spec.placement);
+    std::ranges::copy(values, reinterpret_cast<std::int32_t*>(groups_.data()));
+    desc_.set(WEFTLT_MATMUL_DESC_GROUP_POINTER, groups_.data());
+  }
+}
+
+void Gemm::bindScales() {
+  const auto bind = [&](const Storage& storage, const Matrix& matrix, bool transposed,
+                        weftLtMatmulDescAttributes_t attribute) {
+    if (!storage.scales) return Scales();
+    Scales scales(device_, *storage.scales, matrix.shape, transposed, spec_.placement);
+    fill(scales, storage.type, spec_.fill, spec_.seed + attribute);
+    desc_.set(attribute, scales.given);
+    return scales;
+  };
+  scalesA = bind(spec_.a, a, !spec_.transA, WEFTLT_MATMUL_DESC_A_SCALES);
+  scalesB = bind(spec_.b, b, spec_.transB, WEFTLT_MATMUL_DESC_B_SCALES);
+  if (spec_.scaleC == 1 && spec_.scaleD == 1 && !spec_.amaxD) return;
+
+  scalars_ = Matrix(device_, {WEFTLT_R_32F, kScalarCount, 1});
+  scalars_.set(kScaleC, 0, spec_.scaleC);
+  scalars_.set(kScaleD, 0, spec_.scaleD);
+  if (spec_.scaleC != 1) desc_.set(WEFTLT_MATMUL_DESC_C_SCALE_POINTER, scalars_.at(kScaleC, 0));
+  if (spec_.scaleD != 1) desc_.set(WEFTLT_MATMUL_DESC_D_SCALE_POINTER, scalars_.at(kScaleD, 0));
+  if (spec_.amaxD) desc_.set(WEFTLT_MATMUL_DESC_AMAX_D_POINTER, scalars_.at(kAmax, 0));
 }
 
 void Gemm::bindResidual() {
@@ -102,10 +133,10 @@ void Gemm::bindResidual() {
 
 void Gemm::pack() {
   if (spec_.a.swizzle) {
-    check(weftLtRepack(device_, a.layout(), a.data, layoutA_, packedA.data, nullptr));
+    check(weftLtRepack(device_, a.layout(), a.data, packedA.layout(), packedA.data, nullptr));
   }
   if (spec_.b.swizzle) {
-    check(weftLtRepack(device_, b.layout(), b.data, layoutB_, packedB.data, nullptr));
+    check(weftLtRepack(device_, b.layout(), b.data, packedB.layout(), packedB.data, nullptr));
   }
   device_.synchronize();
 }
@@ -135,30 +166,59 @@ weftLtMatmulHeuristicResult_t Gemm::algoById(int id) const {
 }
 
 void Gemm::run(const weftLtMatmulAlgo_t* algo, const Buffer& workspace) {
-  poison(d.buffer);
+  const weftLtMatmulAlgo_t chosen = algo != nullptr ? *algo : algos(workspace.size())[0].algo;
+  const std::string_view kernel = weftLtMatmulAlgoGetName(&chosen);
+  shortSums_ = reference::bitsIn(spec_.a.type) == 8 &&
+               (kernel.starts_with("sm90") || kernel.starts_with("cublaslt"));
+  if (spec_.amaxD) scalars_.set(kAmax, 0, HUGE_VAL);
+  d.poison();
   if (spec_.cIsD) std::ranges::copy(c.buffer, d.data);
   check(launch(pointers(), algo, workspace));
   device_.synchronize();
 }
 
 GemmPointers Gemm::pointers() const {
-  return {packedA.data, packedB.data, spec_.cIsD ? d.data : c.data, d.data};
+  const auto passed = [&](int index, const Storage& storage, const Matrix& matrix) {
+    return storage.pointerArray && matrix.data != nullptr ? pointerArrays_[index].data()
+                                                          : matrix.data;
+  };
+  std::byte* output = passed(3, spec_.d, d);
+  return {passed(0, spec_.a, packedA), passed(1, spec_.b, packedB),
+          spec_.cIsD ? output : passed(2, spec_.c, c), output};
 }
 
 weftLtStatus_t Gemm::launch(const GemmPointers& pointers, const weftLtMatmulAlgo_t* algo,
                             const Buffer& workspace, weftLtStream_t stream) const {
-  return weftLtMatmul(device_, desc_, spec_.alphaVector ? rowAlpha.data : alpha_.data(), pointers.a,
-                      layoutA_, pointers.b, layoutB_, beta_.data(), pointers.c, layoutC_,
-                      pointers.d, layoutD_, algo, workspace.data(), workspace.size(), stream);
+  const auto call = [&](const MatmulDesc& desc) {
+    return weftLtMatmul(device_, desc, spec_.alphaVector ? rowAlpha.data : alpha_.data(),
+                        pointers.a, layoutA_, pointers.b, layoutB_, beta_.data(), pointers.c,
+                        layoutC_, pointers.d, layoutD_, algo, workspace.data(), workspace.size(),
+                        stream);
+  };
+  if (pointers.scalesA == nullptr && pointers.groups == nullptr) return call(desc_);
+  MatmulDesc changed = desc_;
+  if (pointers.scalesA != nullptr) changed.set(WEFTLT_MATMUL_DESC_A_SCALES, *pointers.scalesA);
+  if (pointers.groups != nullptr) changed.set(WEFTLT_MATMUL_DESC_GROUP_POINTER, pointers.groups);
+  return call(changed);
+}
+
+reference::Operands Gemm::operandsWith(const reference::View& result) const {
+  return {a, b, c, bias, result, rowAlpha, rowScale, residual, scalesA, scalesB, shortSums_};
 }
 
 reference::Verdict Gemm::judge(std::int64_t mostColumns) const {
-  return reference::judge(spec_, {a, b, c, bias, d, rowAlpha, rowScale, residual}, mostColumns);
+  reference::Verdict verdict = reference::judge(spec_, operandsWith(d), mostColumns);
+  if (spec_.amaxD && mostColumns >= spec_.n && verdict.checked > 0 &&
+      !(std::fabs(amax() - verdict.amax) <= verdict.amaxError) && verdict.wrong++ == 0) {
+    verdict.firstWrong =
+        "the amax is " + std::to_string(amax()) + "; it should be " + std::to_string(verdict.amax);
+  }
+  return verdict;
 }
 
 bool Gemm::resembles(const reference::View& result) const {
-  return reference::judge(spec_, {a, b, c, bias, result, rowAlpha, rowScale, residual}, 1)
-             .normError < 0.02;
+  const reference::Verdict verdict = reference::judge(spec_, operandsWith(result), 1);
+  return result.shape.type == WEFTLT_R_32I ? verdict.passed() : verdict.normError < 0.02;
 }
 
 }  // namespace weftlt::client

@@ -11,24 +11,15 @@
 
 namespace weftlt::client {
 
-/// A matrix and its memory, which starts as 0xFF bytes: NaN in every floating type. So a gap or a
-/// padding byte that reaches a result spoils it.
-struct Matrix : reference::View {
-  Buffer buffer;
-
-  Matrix() = default;
-  Matrix(const Device& device, const reference::Shape& shape,
-         Placement placement = Placement::aligned);
-
-  Layout layout() const { return Layout(shape); }
-};
-
 /// The arguments of weftLtMatmul that point to matrices.
 struct GemmPointers {
   const void* a;
   const void* b;
   const void* c;
   void* d;
+  /// If set, these take the place of the descriptor's.
+  const weftLtScales_t* scalesA = nullptr;
+  const void* groups = nullptr;
 };
 
 class Gemm {
@@ -42,6 +33,7 @@ class Gemm {
   Matrix d;
   /// A and B as the library gets them.
   Matrix packedA, packedB;
+  Scales scalesA, scalesB;
 
   const GemmSpec& spec() const { return spec_; }
   const Device& device() const { return device_; }
@@ -51,6 +43,9 @@ class Gemm {
   const Matrix& weight() const { return spec_.b.swizzle && !spec_.a.swizzle ? packedB : packedA; }
 
   void pack();
+
+  /// What the last run gave, if the spec asks for it.
+  double amax() const { return scalars_.get(kAmax, 0); }
 
   /// Every algo that can run this, best first.
   std::vector<weftLtMatmulHeuristicResult_t> algos(std::size_t workspaceBytes = 0) const;
@@ -74,7 +69,11 @@ class Gemm {
   bool resembles(const reference::View& result) const;
 
  private:
+  enum Scalar : std::uint8_t { kScaleC, kScaleD, kAmax, kScalarCount };
+
   void bindResidual();
+  void bindScales();
+  reference::Operands operandsWith(const reference::View& result) const;
 
   Device device_;
   Expr tree_;
@@ -82,6 +81,10 @@ class Gemm {
   std::vector<weftLtTensor_t> treeOperands_;
   GemmSpec spec_;
   MatmulDesc desc_;
+  Matrix scalars_;
+  Buffer groups_;
+  std::array<Buffer, 4> pointerArrays_;
+  bool shortSums_ = false;  // in the last run
   Layout layoutA_, layoutB_, layoutC_, layoutD_;
   alignas(double) std::array<std::byte, sizeof(double)> alpha_{}, beta_{};
 };

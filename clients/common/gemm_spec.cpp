@@ -1,5 +1,8 @@
 #include "common/gemm_spec.h"
 
+#include <algorithm>
+#include <numeric>
+
 namespace weftlt::client {
 namespace {
 
@@ -7,7 +10,10 @@ using reference::Activation;
 using reference::Shape;
 
 Shape shapeOf(const Storage& storage, std::int64_t rows, std::int64_t cols, std::int32_t batches) {
-  const std::int64_t ld = storage.ld.value_or(storage.order == WEFTLT_ORDER_ROW ? cols : rows);
+  const std::int64_t ld =
+      storage.ld.value_or(storage.order == WEFTLT_ORDER_ROW
+                              ? cols
+                              : rows + (reference::bitsIn(storage.type) == 4 ? rows % 2 : 0));
   Shape shape{storage.type, rows, cols, ld, storage.order};
   std::size_t bytes = 0;
   check(weftLtMatrixLayoutGetSize(Layout(shape), &bytes));  // refuses sizes that would overflow
@@ -33,11 +39,31 @@ weftLtEpilogue_t epilogueOf(Activation activation, bool bias) {
 }
 
 double bytesOf(const Shape& shape) {
-  return static_cast<double>(shape.rows * shape.cols * reference::sizeOf(shape.type)) *
+  return static_cast<double>(shape.rows * shape.cols) * reference::bitsIn(shape.type) / 8 *
          (shape.batchStride == 0 ? 1 : shape.batches);
 }
 
+double bytesOf(const std::optional<ScaleFormat>& format, const Shape& shape, bool transposed) {
+  if (!format) return 0;
+  const reference::ScaleView view = format->viewFor(shape, transposed);
+  return static_cast<double>(view.count() *
+                             (reference::sizeOf(view.type()) + (format->zeroPoints ? 1 : 0)));
+}
+
+std::int32_t tokenBatches(const GemmSpec& spec) {
+  return spec.groupsShareTokens() ? 1 : spec.batches;
+}
+
 }  // namespace
+
+std::vector<std::int32_t> GemmSpec::groupValues(std::size_t shift) const {
+  std::vector<std::int32_t> values(groupCounts.size());
+  for (std::size_t i = 0; i < values.size(); ++i)
+    values[(i + shift) % values.size()] = groupCounts[i];
+  if (groupMode == WEFTLT_GROUP_MODE_END_OFFSETS)
+    std::partial_sum(values.begin(), values.end(), values.begin());
+  return values;
+}
 
 GemmSpec GemmSpec::linear(weftLtDataType_t type, std::int64_t m, std::int64_t n, std::int64_t k) {
   GemmSpec spec;
@@ -54,12 +80,19 @@ GemmSpec GemmSpec::linear(weftLtDataType_t type, std::int64_t m, std::int64_t n,
 }
 
 Shape GemmSpec::shapeA() const { return shapeOf(a, transA ? k : m, transA ? m : k, batches); }
-Shape GemmSpec::shapeB() const { return shapeOf(b, transB ? n : k, transB ? k : n, batches); }
-Shape GemmSpec::shapeC() const { return cIsD ? shapeD() : shapeOf(c, m, n, batches); }
-Shape GemmSpec::shapeD() const { return shapeOf(d, gated() ? m / 2 : m, n, batches); }
+Shape GemmSpec::shapeB() const {
+  return shapeOf(b, transB ? n : k, transB ? k : n, tokenBatches(*this));
+}
+Shape GemmSpec::shapeC() const { return cIsD ? shapeD() : shapeOf(c, m, n, tokenBatches(*this)); }
+Shape GemmSpec::shapeD() const { return shapeOf(d, gated() ? m / 2 : m, n, tokenBatches(*this)); }
 
 Shape GemmSpec::shapeBias() const {
-  return {biasType.value_or(d.type), m, 1, m, WEFTLT_ORDER_COL, batches, biasBatchStride};
+  weftLtDataType_t usual = d.type;
+  if (reference::bitsIn(d.type) == 8)
+    usual = d.type == WEFTLT_R_8I           ? WEFTLT_R_32F
+            : shapeC().type == WEFTLT_R_16F ? WEFTLT_R_16F
+                                            : WEFTLT_R_16BF;
+  return {biasType.value_or(usual), m, 1, m, WEFTLT_ORDER_COL, batches, biasBatchStride};
 }
 
 MatmulDesc GemmSpec::describe() const {
@@ -72,6 +105,10 @@ MatmulDesc GemmSpec::describe() const {
   desc.set(WEFTLT_MATMUL_DESC_GATE_LAYOUT, gateLayout);
   desc.set(WEFTLT_MATMUL_DESC_BIAS_BATCH_STRIDE, biasBatchStride);
   desc.set(WEFTLT_MATMUL_DESC_BATCH_INVARIANT, std::int32_t{batchInvariant ? 1 : 0});
+  desc.set(WEFTLT_MATMUL_DESC_FAST_ACCUM, static_cast<std::int8_t>(fastAccumulation));
+  desc.set(WEFTLT_MATMUL_DESC_GROUP_MODE, groupMode);
+  if (a.scales) desc.set(WEFTLT_MATMUL_DESC_A_SCALES, a.scales->viewFor({}).given);
+  if (b.scales) desc.set(WEFTLT_MATMUL_DESC_B_SCALES, b.scales->viewFor({}).given);
   if (alphaVector) {
     desc.set(WEFTLT_MATMUL_DESC_POINTER_MODE,
              beta == 0 ? WEFTLT_POINTER_MODE_ALPHA_DEVICE_VECTOR_BETA_ZERO
@@ -83,11 +120,18 @@ MatmulDesc GemmSpec::describe() const {
 }
 
 double GemmSpec::flops() const {
-  return 2.0 * static_cast<double>(m * n) * static_cast<double>(k) * batches;
+  const std::int64_t tokens =
+      grouped() ? std::reduce(groupCounts.begin(), groupCounts.end(), std::int64_t{0})
+                : n * batches;
+  return 2.0 * static_cast<double>(m * tokens) * static_cast<double>(k);
 }
 
 double GemmSpec::bytes() const {
-  return bytesOf(shapeA()) + bytesOf(shapeB()) + bytesOf(shapeD()) +
+  const double idle = grouped() && batches > 0
+                          ? static_cast<double>(std::ranges::count(groupCounts, 0)) / batches
+                          : 0;
+  return (bytesOf(shapeA()) + bytesOf(a.scales, shapeA(), !transA)) * (1 - idle) +
+         bytesOf(shapeB()) + bytesOf(b.scales, shapeB(), transB) + bytesOf(shapeD()) +
          (beta != 0 ? bytesOf(shapeC()) : 0);
 }
 

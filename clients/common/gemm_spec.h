@@ -4,9 +4,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "common/api.h"
-#include "common/buffer.h"
 #include "common/fill.h"
+#include "common/matrix.h"
 #include "reference/matmul.h"
 
 namespace weftlt::client {
@@ -18,6 +17,8 @@ struct Storage {
   bool swizzle = false;  // packed from that order before the call
   std::optional<std::int64_t> ld;
   std::optional<std::int64_t> batchStride;
+  bool pointerArray = false;
+  std::optional<ScaleFormat> scales;  // of A or B
 };
 
 struct GemmSpec : reference::Operation {
@@ -32,10 +33,10 @@ struct GemmSpec : reference::Operation {
   std::optional<weftLtDataType_t> biasType;
   std::int64_t biasBatchStride = 0;
 
-  weftLtComputeType_t computeType = WEFTLT_COMPUTE_32F;
   weftLtDataType_t scaleType = WEFTLT_R_32F;
   bool batchInvariant = false;
   bool alphaVector = false;
+  bool amaxD = false;
 
   /// Whether the activation is built as an expression, and whether that goes on to scale each row
   /// and add a matrix.
@@ -51,6 +52,10 @@ struct GemmSpec : reference::Operation {
 
   bool gated() const { return isGated(activation); }
 
+  bool grouped() const { return groupMode != WEFTLT_GROUP_MODE_NONE; }
+  /// The counts as the mode wants them, with expert e's moved to expert e + `shift`.
+  std::vector<std::int32_t> groupValues(std::size_t shift = 0) const;
+
   /// The shapes before any swizzling.
   reference::Shape shapeA() const;
   reference::Shape shapeB() const;
@@ -58,7 +63,7 @@ struct GemmSpec : reference::Operation {
   reference::Shape shapeD() const;
   reference::Shape shapeBias() const;
 
-  /// All but the bias pointer and the expression.
+  /// All but the pointers and the expression.
   MatmulDesc describe() const;
 
   double flops() const;

@@ -19,14 +19,42 @@ struct Bounded {
 /// A row of op(A) or a column of op(B).
 struct Line {
   std::vector<double> values;
+  std::vector<double> slack;
   double norm = 0;
 
-  Line(const View& matrix, bool isColumn, std::int64_t index, std::int64_t batch)
+  Line(const View& matrix, const ScaleView& scales, bool isColumn, std::int64_t index,
+       std::int64_t batch)
       : values(isColumn ? matrix.shape.rows : matrix.shape.cols) {
+    double scale = 1;
+    double zero = 0;
     for (std::int64_t k = 0; k < std::ssize(values); ++k) {
-      values[k] = isColumn ? matrix.get(k, index, batch) : matrix.get(index, k, batch);
+      if (k % 32 == 0) {
+        scale = scales.scale(index, k, batch);
+        zero = scales.zero(index, k, batch);
+      }
+      values[k] =
+          ((isColumn ? matrix.get(k, index, batch) : matrix.get(index, k, batch)) - zero) * scale;
     }
     norm = std::sqrt(dot(*this));
+  }
+
+  /// Notes half a step of int8 for each value, under one scale for every `group`.
+  void allowRounding(std::int64_t group) {
+    slack.resize(values.size());
+    for (std::int64_t first = 0; first < std::ssize(values); first += group) {
+      const std::int64_t end = std::min(first + group, std::ssize(values));
+      double most = 0;
+      for (std::int64_t k = first; k < end; ++k) most = std::max(most, std::fabs(values[k]));
+      std::fill(slack.begin() + first, slack.begin() + end, most / 254);
+    }
+  }
+
+  /// The most that the token's rounding can move its product with this line.
+  double roundingError(const Line& token) const {
+    double error = 0;
+    for (std::size_t k = 0; k < token.slack.size(); ++k)
+      error += std::fabs(values[k]) * token.slack[k];
+    return error;
   }
 
   double dot(const Line& other) const {
@@ -39,27 +67,38 @@ class Judge {
   Judge(const Operation& operation, const Operands& operands)
       : operation_(operation),
         operands_(operands),
-        epsilon_(spacing(operands.d.shape.type == WEFTLT_R_64F ? WEFTLT_R_64F : WEFTLT_R_32F, 1)) {}
+        epsilon_(spacing(isWide(operands.d.shape.type) ? WEFTLT_R_64F : WEFTLT_R_32F, 1)) {}
 
-  void judgeBatch(std::int64_t batch, const std::vector<std::int64_t>& columns) {
+  void judgeBatch(std::int64_t expert, const std::vector<std::int64_t>& columns) {
+    if (columns.empty()) return;
+    const std::int64_t batch = tokenBatch(expert);
     std::vector<Line> tokens;
     tokens.reserve(columns.size());
     for (const std::int64_t col : columns) {
-      tokens.emplace_back(operands_.b, !operation_.transB, col, batch);
+      tokens.emplace_back(operands_.b, operands_.scalesB, !operation_.transB, col, batch);
+      if (operation_.computeType == WEFTLT_COMPUTE_32F_FAST_8I &&
+          isRoundedAgainst(operands_.a.shape.type))
+        tokens.back().allowRounding(operands_.scalesA.given.scales != nullptr
+                                        ? std::min<std::int64_t>(operands_.scalesA.groupSize(), 128)
+                                        : 128);
     }
     const bool gated = isGated(operation_.activation);
     for (std::int64_t row = 0; row < operands_.d.shape.rows; ++row) {
       const auto [mainRow, upRow] = gated ? gateAndUpRows(row) : std::pair(row, row);
-      const Line main(operands_.a, operation_.transA, mainRow, batch);
-      const Line up = gated ? Line(operands_.a, operation_.transA, upRow, batch) : main;
+      const Line main(operands_.a, operands_.scalesA, operation_.transA, mainRow, expert);
+      const Line up =
+          gated ? Line(operands_.a, operands_.scalesA, operation_.transA, upRow, expert) : main;
       for (size_t i = 0; i < columns.size(); ++i) {
-        Bounded result = activated(linear(main, tokens[i], mainRow, columns[i], batch));
-        if (gated) result = product(result, linear(up, tokens[i], upRow, columns[i], batch));
+        Bounded result = activated(linear(main, tokens[i], mainRow, columns[i], expert));
+        if (gated) result = product(result, linear(up, tokens[i], upRow, columns[i], expert));
         if (operands_.residual.data != nullptr) {
           result = product(result, {operands_.rowScale.get(row, 0), 0});
           result.value += operands_.residual.get(row, columns[i], batch);
           result.error += epsilon_ * std::fabs(result.value);
         }
+        verdict_.amax = std::max(verdict_.amax, std::fabs(result.value));
+        verdict_.amaxError = std::max(verdict_.amaxError, result.error);
+        if (operation_.scaleD != 1) result = product(result, {operation_.scaleD, 0});
         compare(result, row, columns[i], batch);
       }
     }
@@ -72,6 +111,21 @@ class Judge {
   }
 
  private:
+  static bool isWide(weftLtDataType_t type) { return type == WEFTLT_R_64F || type == WEFTLT_R_32I; }
+  static bool isRoundedAgainst(weftLtDataType_t type) {
+    return type == WEFTLT_R_8I || bitsIn(type) == 4;
+  }
+
+  std::int64_t tokenBatch(std::int64_t expert) const {
+    return operation_.groupsShareTokens() ? 0 : expert;
+  }
+
+  /// Short sums are cut, not rounded, at every 32 of K, and are moved to f32 at every 128.
+  double cuttingError(double depth) const {
+    if (!operands_.shortSums) return 0;
+    return 0x1p-13 * std::ceil((operation_.fastAccumulation ? depth : 128) / 32);
+  }
+
   std::pair<std::int64_t, std::int64_t> gateAndUpRows(std::int64_t row) const {
     const std::int64_t half = operands_.d.shape.rows;
     switch (operation_.gateLayout) {
@@ -90,10 +144,14 @@ class Judge {
                                                             : operation_.alpha;
     const double sum = depth > 0 ? alpha * weights.dot(token) : 0;
     const double scale = depth > 0 ? std::fabs(alpha) * weights.norm * token.norm : 0;
-    const double c = operation_.beta != 0 ? operation_.beta * operands_.c.get(row, col, batch) : 0;
+    const double c = operation_.beta != 0 ? operation_.beta * operation_.scaleC *
+                                                operands_.c.get(row, col, tokenBatch(batch))
+                                          : 0;
     const double bias = operands_.bias.data != nullptr ? operands_.bias.get(row, 0, batch) : 0;
     return {sum + c + bias,
-            epsilon_ * ((2 + std::sqrt(depth)) * scale + 2 * (std::fabs(c) + std::fabs(bias)))};
+            epsilon_ * ((2 + std::sqrt(depth)) * scale + 2 * (std::fabs(c) + std::fabs(bias))) +
+                cuttingError(depth) * scale +
+                (token.slack.empty() ? 0 : std::fabs(alpha) * weights.roundingError(token))};
   }
 
   Bounded activated(Bounded x) const {
@@ -115,7 +173,7 @@ class Judge {
     const double nearest = rounded(type, expected.value);
     ++verdict_.checked;
 
-    const double error = std::fabs(actual - expected.value);
+    const double error = std::fabs(actual - (bitsIn(type) == 8 ? nearest : expected.value));
     if (std::isfinite(error)) {
       squaredError_ += error * error;
       squaredNorm_ += expected.value * expected.value;
@@ -168,13 +226,17 @@ double activate(Activation activation, double x, double lower, double upper) {
 }
 
 Verdict judge(const Operation& operation, const Operands& operands, std::int64_t mostColumns) {
-  const Shape& shape = operands.d.shape;
-  std::vector<std::int64_t> columns(std::min(shape.cols, mostColumns));
-  for (std::int64_t i = 1; i < std::ssize(columns); ++i) {
-    columns[i] = i * (shape.cols - 1) / (std::ssize(columns) - 1);
-  }
   Judge judge(operation, operands);
-  for (std::int64_t batch = 0; batch < shape.batches; ++batch) judge.judgeBatch(batch, columns);
+  std::int64_t first = 0;
+  for (std::int64_t batch = 0; batch < operands.a.shape.batches; ++batch) {
+    const bool grouped = operation.groupMode != WEFTLT_GROUP_MODE_NONE;
+    const std::int64_t count = grouped ? operation.groupCounts[batch] : operands.d.shape.cols;
+    std::vector<std::int64_t> columns(std::min(count, mostColumns), first);
+    for (std::int64_t i = 1; i < std::ssize(columns); ++i)
+      columns[i] += i * (count - 1) / (std::ssize(columns) - 1);
+    judge.judgeBatch(batch, columns);
+    if (operation.groupsShareTokens()) first += count;
+  }
   return judge.verdict();
 }
 

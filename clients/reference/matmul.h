@@ -4,7 +4,9 @@
 #include <cstdint>
 #include <limits>
 #include <string>
+#include <vector>
 
+#include "reference/scales.h"
 #include "reference/shape.h"
 
 namespace weftlt::reference {
@@ -25,6 +27,17 @@ struct Operation {
   float clampLower = 0;
   float clampUpper = std::numeric_limits<float>::infinity();
   weftLtGateLayout_t gateLayout = WEFTLT_GATE_LAYOUT_GATE_UP;
+  weftLtComputeType_t computeType = WEFTLT_COMPUTE_32F;
+  bool fastAccumulation = false;
+  float scaleC = 1;
+  float scaleD = 1;
+
+  weftLtGroupMode_t groupMode = WEFTLT_GROUP_MODE_NONE;
+  std::vector<std::int32_t> groupCounts;
+
+  bool groupsShareTokens() const {
+    return groupMode == WEFTLT_GROUP_MODE_COUNTS || groupMode == WEFTLT_GROUP_MODE_END_OFFSETS;
+  }
 };
 
 struct Operands {
@@ -37,6 +50,10 @@ struct Operands {
   /// If these have data, D = activation * rowScale + residual.
   View rowScale = {};
   View residual = {};
+  ScaleView scalesA = {};
+  ScaleView scalesB = {};
+  /// Whether the kernel uses FP8 tensor cores, which keep about 14 bits of a sum.
+  bool shortSums = false;
 };
 
 struct Verdict {
@@ -50,6 +67,9 @@ struct Verdict {
   double normError = 0;
   /// The least t for which every |error| <= t + t * |true value|.
   double tolerance = 0;
+  /// The largest true magnitude before D's scale, and how far a result may be from it.
+  double amax = 0;
+  double amaxError = 0;
 
   bool passed() const { return wrong == 0; }
 };

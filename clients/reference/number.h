@@ -7,11 +7,19 @@
 
 namespace weftlt::reference {
 
+int bitsIn(weftLtDataType_t type);
+
+/// In bytes. A lone 4-bit element is the low half of one.
 std::size_t sizeOf(weftLtDataType_t type);
+
+bool isInteger(weftLtDataType_t type);
+
+/// The largest finite value.
+double largest(weftLtDataType_t type);
 
 double decode(weftLtDataType_t type, const void* element);
 
-/// Rounds to nearest even.
+/// Rounds to nearest even. Integers, and floats of 8 bits or fewer, saturate.
 void encode(weftLtDataType_t type, double value, void* element);
 
 /// The nearest value that the type has.

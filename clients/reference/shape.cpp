@@ -7,9 +7,7 @@ std::int64_t multipleOf(std::int64_t step, std::int64_t least) {
   return (least + step - 1) / step * step;
 }
 
-std::int64_t elementsIn16Bytes(weftLtDataType_t type) {
-  return 16 / static_cast<std::int64_t>(sizeOf(type));
-}
+std::int64_t elementsIn16Bytes(weftLtDataType_t type) { return 128 / bitsIn(type); }
 
 }  // namespace
 
@@ -20,27 +18,31 @@ std::int64_t Shape::matrixElements() const {
 
 std::size_t Shape::bytes() const {
   if (rows == 0 || cols == 0 || batches == 0) return 0;
-  if (swizzled()) return ((batches - 1) * batchStride + matrixElements()) * sizeOf(type);
+  if (swizzled()) return ((batches - 1) * batchStride + matrixElements()) * bitsIn(type) / 8;
   return byteOffset(rows - 1, cols - 1, batches - 1) + sizeOf(type);
 }
 
-std::size_t Shape::byteOffset(std::int64_t row, std::int64_t col, std::int64_t batch) const {
+std::size_t Shape::bitOffset(std::int64_t row, std::int64_t col, std::int64_t batch) const {
   std::int64_t offset = order == WEFTLT_ORDER_ROW ? row * ld + col : row + col * ld;
   if (swizzled()) {
     const std::int64_t m = col;
     const std::int64_t k = row;
     const std::int64_t v = elementsIn16Bytes(type);
     offset = (m / 16) * 16 * multipleOf(4 * v, rows) + (k / v) * 16 * v + (m % 16) * v + k % v;
+    if (v == 32)
+      offset = (m / 16) * 16 * multipleOf(128, rows) + (k / 8) * 128 + (m % 16) * 8 + (k % 4) * 2 +
+               (k / 4) % 2;
   }
-  return (batch * batchStride + offset) * sizeOf(type);
+  return (batch * batchStride + offset) * bitsIn(type);
 }
 
 Shape Shape::packed() const {
   Shape shape = *this;
-  switch (sizeOf(type)) {
-    case 1: shape.order = WEFTLT_ORDER_COL16_4R16; break;
-    case 2: shape.order = WEFTLT_ORDER_COL16_4R8; break;
-    case 4: shape.order = WEFTLT_ORDER_COL16_4R4; break;
+  switch (bitsIn(type)) {
+    case 4: shape.order = WEFTLT_ORDER_COL16_4R32; break;
+    case 8: shape.order = WEFTLT_ORDER_COL16_4R16; break;
+    case 16: shape.order = WEFTLT_ORDER_COL16_4R8; break;
+    case 32: shape.order = WEFTLT_ORDER_COL16_4R4; break;
     default: shape.order = WEFTLT_ORDER_COL16_4R2; break;
   }
   if (batchStride != 0) shape.batchStride = shape.matrixElements();

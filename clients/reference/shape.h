@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 
 #include "reference/number.h"
 
@@ -27,7 +28,10 @@ struct Shape {
   /// Bytes from the first element to the end of the last.
   std::size_t bytes() const;
 
-  std::size_t byteOffset(std::int64_t row, std::int64_t col, std::int64_t batch = 0) const;
+  std::size_t bitOffset(std::int64_t row, std::int64_t col, std::int64_t batch = 0) const;
+  std::size_t byteOffset(std::int64_t row, std::int64_t col, std::int64_t batch = 0) const {
+    return bitOffset(row, col, batch) / 8;
+  }
 
   /// The same matrices in their type's swizzled order.
   Shape packed() const;
@@ -42,10 +46,24 @@ struct View {
     return data + shape.byteOffset(row, col, batch);
   }
   double get(std::int64_t row, std::int64_t col, std::int64_t batch = 0) const {
-    return decode(shape.type, at(row, col, batch));
+    const std::size_t bit = shape.bitOffset(row, col, batch);
+    if (bit % 8 == 0) return decode(shape.type, data + bit / 8);
+    const std::byte high = data[bit / 8] >> 4;
+    return decode(shape.type, &high);
   }
   void set(std::int64_t row, std::int64_t col, double value) const {
-    encode(shape.type, value, at(row, col));
+    std::uint64_t bits = 0;
+    encode(shape.type, value, &bits);
+    setBits(row, col, 0, bits);
+  }
+  void setBits(std::int64_t row, std::int64_t col, std::int64_t batch, std::uint64_t bits) const {
+    const std::size_t bit = shape.bitOffset(row, col, batch);
+    std::byte& first = data[bit / 8];
+    if (bitsIn(shape.type) >= 8) {
+      std::memcpy(&first, &bits, sizeOf(shape.type));
+    } else {
+      first = (first & std::byte{0xF0} >> bit % 8) | static_cast<std::byte>(bits << bit % 8);
+    }
   }
 
   /// Calls `function(row, col, batch)` for each element, in the order of a plain matrix's memory.

@@ -12,10 +12,13 @@ add_library(weftlt_library_tests OBJECT
   cpu_test.cpp
   elementwise_test.cpp
   epilogue_test.cpp
+  grouped_test.cpp
   hard_cases_test.cpp
   matmul_test.cpp
   permute_test.cpp
   property_test.cpp
+  quantised_matmul_test.cpp
+  quantize_test.cpp
   reference_test.cpp
   refusal_test.cpp
   repack_test.cpp)
@@ -69,7 +72,8 @@ add_test(NAME install
 if(TARGET weftlt_avx2)
   add_test(NAME symbols COMMAND_EXPAND_LISTS
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_symbols.sh $<TARGET_FILE:weftlt>
-      $<TARGET_OBJECTS:weftlt_avx2> $<TARGET_OBJECTS:weftlt_avx512> $<TARGET_OBJECTS:weftlt_avx512bf16>)
+      $<TARGET_OBJECTS:weftlt_avx2> $<TARGET_OBJECTS:weftlt_avx512>
+      $<TARGET_OBJECTS:weftlt_avx512vnni> $<TARGET_OBJECTS:weftlt_avx512bf16>)
 
   # On a CPU with no AVX, and on one with AVX2 alone, no wider instruction may be reached.
   find_program(WEFTLT_QEMU qemu-x86_64 REQUIRED)

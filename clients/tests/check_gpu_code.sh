@@ -25,10 +25,10 @@ inspect() {
 }
 
 for architecture in 80 90; do
-  inspect decode $architecture mma.sync ld.global.nc.L1::no_allocate.v4
+  inspect decode $architecture mma.sync m16n8k32 ld.global.nc.L1::no_allocate.v4
   inspect pipelined $architecture mma.sync ldmatrix cp.async.cg
 done
-inspect hopper 90a wgmma.mma_async cp.async.bulk.tensor setmaxnreg
+inspect hopper 90a wgmma.mma_async k32.f32.e4m3 cp.async.bulk.tensor setmaxnreg
 if grep -oE '[0-9]+ registers' "$work/report" | grep -v '^168 '; then
   echo "The Hopper kernel's setmaxnreg counts on starting with 168 registers" >&2
   exit 1

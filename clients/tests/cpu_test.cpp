@@ -54,6 +54,29 @@ TEST(CpuThreads, AnyCountGivesTheSameRightBits) {
   }
 }
 
+TEST(CpuThreads, AnyCountGivesQuantisedExpertsTheSameRightBits) {
+  GemmSpec spec = layer(WEFTLT_R_16BF, 2 * 200, 300, 1100);
+  spec.a.type = WEFTLT_R_4U;
+  spec.a.scales = {WEFTLT_MATMUL_MATRIX_SCALE_GROUP_PANELS, WEFTLT_R_16F, 64, true};
+  spec.computeType = WEFTLT_COMPUTE_32F_FAST_8I;
+  spec.fill = Fill::hpl;
+  spec.activation = Activation::swiglu;
+  for (const auto& counts : {std::vector{300}, {1, 0, 290, 9}}) {
+    spec.groupMode = counts.size() > 1 ? WEFTLT_GROUP_MODE_COUNTS : WEFTLT_GROUP_MODE_NONE;
+    spec.groupCounts = counts;
+    spec.batches = static_cast<std::int32_t>(counts.size());
+    Gemm gemm(cpuWith(1), spec);
+    gemm.run();
+    EXPECT_EQ(gemm.judge(3).firstWrong, "");
+    const auto alone = bytesOf(gemm.d.buffer);
+    for (const int threads : {2, 7}) {
+      check(weftLtSetThreadCount(gemm.device(), threads));
+      gemm.run();
+      EXPECT_EQ(bytesOf(gemm.d.buffer), alone);
+    }
+  }
+}
+
 TEST(CpuThreads, TokensTooLargeToPackAtOnceGoInSlabs) {
   GemmSpec spec = layer(WEFTLT_R_16F, 34, 130, 70001);
   Gemm gemm(cpuWith(3), spec);
@@ -200,7 +223,8 @@ TEST(CpuDispatch, OffersTheKernelsThatTheCpuHasUnderStableIds) {
       {31, "avx512bf16_decode"}, {32, "avx512bf16_prefill"}};
   if (std::getenv("WEFTLT_TEST_EMULATED") == nullptr) {
 #ifdef __x86_64__
-    if (!__builtin_cpu_supports("avx512bf16")) expected.resize(6);
+    if (!__builtin_cpu_supports("avx512bf16") || !__builtin_cpu_supports("avx512vbmi"))
+      expected.resize(6);
     if (!__builtin_cpu_supports("avx512bw")) expected.resize(4);
     if (!__builtin_cpu_supports("avx2")) expected.resize(2);
 #else

@@ -56,7 +56,8 @@ tests() {
   step tests 150 'PASSED|SKIPPED' "$bin/weftlt-tests" --gtest_filter='-Cpu*' --gtest_brief=1
   # Alone, so that the captured call is the first of its process.
   step capture 30 PASSED "$bin/weftlt-tests" --gtest_filter='Gpu.AHandleMade*'
-  for sample in pad_and_swizzle bias_relu fused_swiglu custom_epilogue elementwise_swiglu permute plain_c; do
+  for sample in pad_and_swizzle bias_relu fused_swiglu custom_epilogue elementwise_swiglu permute \
+    plain_c quantised_weight grouped_experts; do
     step $sample 15 . "$bin/$sample" --backend cuda
   done
 }
@@ -64,6 +65,7 @@ tests() {
 sanitizer() {
   local tool filter='GpuKernel.*:Gpu.DecodeSplits*:Epilogue.Gates*/bf16:Repack.Copies*'
   filter+=':Permute.Applies*:Elementwise.Gates*/f16:Composed.Relu*/f16'
+  filter+=':Grouped.Gives*/bf16:Quantize.Writes*/uint4g64'
   for tool in memcheck racecheck synccheck; do
     step $tool 45 'SUMMARY' compute-sanitizer --tool $tool --error-exitcode 1 \
       "$bin/weftlt-tests" --gtest_filter="$filter"
@@ -76,6 +78,12 @@ sweep() {
   step llama-3-8b 90 . "${bench[@]}" --model llama-3-8b --tokens 1,16,64,512,4096
   step swiglu 45 . "${bench[@]}" --model llama-3-8b --layers gate_up --tokens 1,16,512,4096 \
     --activation_type swiglu --verify
+  local layer=(--model llama-3-8b --layers gate_up,down --verify)
+  step fp8 45 . "${bench[@]}" "${layer[@]}" --tokens 16,4096 -r f8_r --c_type bf16_r --scaleA 1 --scaleB 1
+  step fp8-fast 30 . "${bench[@]}" "${layer[@]}" --tokens 4096 -r f8_r --c_type bf16_r --fast_accum
+  step int4 30 . "${bench[@]}" "${layer[@]}" --tokens 1,16 --a_type i4_r --scaleA 3 --scaleABlockRowSize 128
+  step experts 45 . "$bin/weftlt-bench" --backend cuda --model qwen3-30b-a3b --layers gate_up \
+    --tokens 1,64,1024 --activation_type swiglu --rounds 3 --verify
   step elementwise 15 . "$bin/weftlt-bench" --backend cuda -f elementwise -r bf16_r --verify
   step permutations 30 '^ ' "$bin/weftlt-bench" --backend cuda -f permute -r f32_r --verify
   step llama-3-70b 120 . "${bench[@]}" --model llama-3-70b --tokens 1,16,512,4096

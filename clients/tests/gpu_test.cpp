@@ -44,6 +44,13 @@ TEST_P(GpuKernel, IsExactThroughManyStagesAndTiles) {
   specs[3].d.ld = 48;
   specs[3].placement = Placement::aligned;
   specs[4].bias = true;
+  specs.resize(8, layer(WEFTLT_R_8F_E4M3, 130, 9, 1300));
+  for (std::size_t i = 5; i < specs.size(); ++i) specs[i].d.type = WEFTLT_R_32F;
+  specs[5].a.scales = specs[5].b.scales = {WEFTLT_MATMUL_MATRIX_SCALE_VEC128_32F};
+  specs[6].a.type = specs[6].b.type = WEFTLT_R_8I;
+  specs[7].a.type = WEFTLT_R_4U;
+  specs[7].b.type = WEFTLT_R_16BF;
+  specs[7].a.scales = {WEFTLT_MATMUL_MATRIX_SCALE_GROUP_PANELS, WEFTLT_R_16F, 32, true};
 
   int runs = 0;
   for (const GemmSpec& spec : specs) {
@@ -152,6 +159,27 @@ TEST_F(Gpu, AHandleMadeAndFirstUsedDuringCaptureReplays) {
       device.synchronize();
       EXPECT_THAT(valuesOf(d), Each(value * spec.k));
     }
+  }
+}
+
+TEST_F(Gpu, ACapturedGroupedCallReadsItsCountsOnEachReplay) {
+  GemmSpec spec = layer(WEFTLT_R_16BF, 16, 4, 16);
+  spec.fill = Fill::ones;
+  spec.batches = 2;
+  spec.groupMode = WEFTLT_GROUP_MODE_COUNTS;
+  spec.groupCounts = {1, 3};
+  const Gemm gemm(device, spec);
+  const Matrix counts(device, {WEFTLT_R_32I, 2, 1});
+  client::GemmPointers pointers = gemm.pointers();
+  pointers.groups = counts.data;
+  const client::Graph graph(device.stream(),
+                            [&] { check(gemm.launch(pointers, nullptr, {}, device.stream())); });
+  for (const double second : {0, 3}) {
+    setValues(counts, {1, second});
+    gemm.d.poison();
+    graph.launch();
+    device.synchronize();
+    EXPECT_EQ(std::ranges::count(valuesOf(gemm.d), 16), 16 * (1 + second));
   }
 }
 

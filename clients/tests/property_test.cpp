@@ -1,7 +1,7 @@
 // Random problems. RC_PARAMS sets the seed and the count, and a failure is shrunk and printed.
 #include <rapidcheck.h>
 
-#include "tests/support.h"
+#include "tests/formats.h"
 
 namespace weftlt::test {
 namespace {
@@ -20,6 +20,32 @@ void drawStorage(client::Storage& storage, const std::function<Shape()>& shape, 
   storage.order = coin() ? WEFTLT_ORDER_ROW : WEFTLT_ORDER_COL;
   storage.ld = shape().ld + upTo(3);
   storage.batchStride = mayBeShared && coin() ? 0 : shape().matrixElements() + upTo(1) * 5;
+}
+
+client::ScaleFormat drawScales(weftLtDataType_t codes) {
+  const auto mode = oneOf(kScaleModes);
+  return {mode, oneOf(std::array{WEFTLT_R_32F, WEFTLT_R_16F, WEFTLT_R_16BF, WEFTLT_R_8F_UE8M0}),
+          oneOf(std::array{0, 32, 64, 128}), codes == WEFTLT_R_4U && mode >= kPanels};
+}
+
+void drawQuantisation(GemmSpec& spec) {
+  spec.a.type = oneOf(kFormats).type;
+  spec.b.type =
+      coin() ? spec.b.type
+             : oneOf(std::array{WEFTLT_R_8I, WEFTLT_R_8U, WEFTLT_R_8F_E4M3, WEFTLT_R_8F_E5M2});
+  if (upTo(5) > 0) spec.a.scales = drawScales(spec.a.type);
+  if (coin()) spec.b.scales = drawScales(spec.b.type);
+  if (coin()) spec.computeType = WEFTLT_COMPUTE_32F_FAST_8I;
+  spec.d.type = WEFTLT_R_32F;
+  spec.amaxD = !spec.tree && coin();
+  if (reference::bitsIn(spec.a.type) == 4) spec.transA = spec.a.swizzle = true;
+}
+
+void drawGroups(GemmSpec& spec) {
+  spec.groupMode = static_cast<weftLtGroupMode_t>(1 + upTo(2));
+  spec.b.swizzle = false;
+  for (int expert = 0; expert < spec.batches; ++expert)
+    spec.groupCounts.push_back(static_cast<std::int32_t>(upTo(spec.n / spec.batches)));
 }
 
 GemmSpec drawProblem() {
@@ -43,7 +69,9 @@ GemmSpec drawProblem() {
   spec.a.swizzle = spec.transA && coin();
   spec.b.swizzle = !spec.transB && upTo(3) == 0;
   if (spec.a.type != WEFTLT_R_64F && coin()) spec.d.type = WEFTLT_R_32F;
-  drawStorage(spec.a, [&] { return spec.shapeA(); }, true);
+  if (spec.a.type != WEFTLT_R_64F && coin()) drawQuantisation(spec);
+  if (upTo(3) == 0) drawGroups(spec);
+  if (reference::bitsIn(spec.a.type) > 4) drawStorage(spec.a, [&] { return spec.shapeA(); }, true);
   drawStorage(spec.b, [&] { return spec.shapeB(); }, true);
   if (!spec.cIsD) drawStorage(spec.c, [&] { return spec.shapeC(); }, true);
   drawStorage(spec.d, [&] { return spec.shapeD(); }, false);

@@ -16,15 +16,17 @@ constexpr std::size_t kWorkspaceBytes = 512 << 10;
 bool staysWhole(const GemmSpec& spec) {
   const Activation activation = spec.activation;
   return (spec.fill == Fill::randInt || spec.fill == Fill::ones) &&
+         spec.computeType != WEFTLT_COMPUTE_32F_FAST_8I &&
          (activation == Activation::none || activation == Activation::relu ||
           activation == Activation::clamp || activation == Activation::reglu);
 }
 
 std::string describe(const client::Storage& storage) {
-  return fmt::format("{} {}{} ld {} stride {}", nameOf(storage.type),
+  return fmt::format("{} {}{} ld {} stride {} scales {}", nameOf(storage.type),
                      storage.order == WEFTLT_ORDER_ROW ? "row" : "col",
                      storage.swizzle ? " swizzled" : "", storage.ld.value_or(-1),
-                     storage.batchStride.value_or(-1));
+                     storage.batchStride.value_or(-1),
+                     storage.scales ? int{storage.scales->mode} : -1);
 }
 
 }  // namespace

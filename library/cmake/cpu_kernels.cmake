@@ -1,5 +1,6 @@
 # The CPU kernels are built once for each instruction set.
 
+# A set with DEFINITIONS extends another, and has multiply loops only.
 # Leaving out FLAGS gives the same kernels on portable code of the same width.
 function(weftlt_add_isa library emulated isa)
   cmake_parse_arguments(arg "" VECTOR_BYTES "FLAGS;DEFINITIONS" ${ARGN})
@@ -13,7 +14,10 @@ function(weftlt_add_isa library emulated isa)
   endif()
 
   if(NOT TARGET ${unit})
-    add_library(${unit} OBJECT src/cpu/kernels/evaluate.cpp src/cpu/kernels/unit.cpp)
+    add_library(${unit} OBJECT src/cpu/kernels/multiply.cpp)
+    if(NOT arg_DEFINITIONS)
+      target_sources(${unit} PRIVATE src/cpu/kernels/evaluate.cpp src/cpu/kernels/unit.cpp)
+    endif()
     target_link_libraries(${unit} PRIVATE weftlt_options)
     target_compile_definitions(${unit} PRIVATE
       WEFTLT_ISA=${isa} WEFTLT_VECTOR_BYTES=${arg_VECTOR_BYTES} ${arg_DEFINITIONS})
@@ -30,6 +34,8 @@ function(weftlt_add_cpu_kernels library emulated)
   weftlt_add_isa(${library} ${emulated} scalar VECTOR_BYTES 16)
   weftlt_add_isa(${library} ${emulated} avx2 VECTOR_BYTES 32 FLAGS ${avx2})
   weftlt_add_isa(${library} ${emulated} avx512 VECTOR_BYTES 64 FLAGS ${avx512})
-  weftlt_add_isa(${library} ${emulated} avx512bf16 VECTOR_BYTES 64 FLAGS ${avx512} -mavx512bf16
-                 DEFINITIONS WEFTLT_BF16_PAIRS)
+  weftlt_add_isa(${library} ${emulated} avx512vnni VECTOR_BYTES 64 FLAGS ${avx512} -mavx512vnni
+                 DEFINITIONS WEFTLT_BYTE_DOTS)
+  weftlt_add_isa(${library} ${emulated} avx512bf16 VECTOR_BYTES 64
+                 FLAGS ${avx512} -mavx512bf16 -mavx512vbmi DEFINITIONS WEFTLT_BF16_PAIRS)
 endfunction()

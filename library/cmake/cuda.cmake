@@ -1,7 +1,7 @@
 # The CUDA back end. The runtime is linked statically and opens the driver when it is first asked
 # for a GPU, so the library loads on a machine that has neither.
 
-set(cuda_kernels copy decode elementwise finish general hopper pipelined)
+set(cuda_kernels copy decode elementwise finish general hopper pipelined recode)
 list(TRANSFORM cuda_kernels REPLACE ".+" "${CMAKE_CURRENT_SOURCE_DIR}/src/cuda/kernels/\\0.cu")
 
 add_library(weftlt_cuda_host OBJECT

@@ -40,8 +40,7 @@ void poison(void* memory, std::size_t bytes);
 float valueOf(DataType type, std::uint16_t bits);
 
 /// One step of a tensor core's sum.
-inline float tensorCoreDot(const std::array<float, 16>& a, const std::array<float, 16>& b,
-                           float sum) {
+inline float tensorCoreDot(std::span<const float> a, std::span<const float> b, float sum) {
   std::array<double, 4> parts{sum};
   for (std::size_t k = 0; k < a.size(); ++k) parts[k % 4] += double{a[k]} * b[k];
   return static_cast<float>(parts[0] + parts[1] + parts[2] + parts[3]);
@@ -72,7 +71,8 @@ struct AsyncCopy {
 };
 
 struct Wgmma {
-  DataType type;
+  DataType typeA;
+  DataType typeB;
   std::span<float> sums;
   std::uint64_t a;
   std::uint64_t b;

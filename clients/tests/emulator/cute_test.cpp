@@ -42,6 +42,13 @@ TEST(CuTe, AgreesOnMma) {
   expectSameMma<cute::SM80_16x8x16_F32BF16BF16F32_TN>();
 }
 
+TEST(CuTe, AgreesOnIntegerMma) {
+  using Traits = cute::MMA_Traits<cute::SM80_16x8x32_S32S8U8S32_TN>;
+  expectSameFragments<Traits::ALayout>(asBytes<mmaA>, 16);
+  expectSameFragments<Traits::BLayout>(asBytes<mmaB>, 8);
+  expectSameFragments<Traits::CLayout>(sumOf, 16);
+}
+
 TEST(CuTe, AgreesOnWgmmasSums) {
   expectSameFragments<gmma::CLayout_64x64>(sumOf, 64);
   expectSameFragments<gmma::CLayout_64x128>(sumOf, 64);
@@ -72,7 +79,7 @@ void expectSameOperand(Layout layout, std::uint64_t (*describe)(std::uint32_t), 
     const Descriptor model{describe(step * stepBytes)};
     ASSERT_TRUE(model.modelled());
     for (int i = 0; i < 64 * 16; ++i) {
-      ASSERT_EQ(model.address(i / 16, i % 16), 2 * (&operand(i / 16, i % 16) - memory));
+      ASSERT_EQ(model.address(i / 16, i % 16 * 2), 2 * (&operand(i / 16, i % 16) - memory));
     }
   }
 }
@@ -81,6 +88,20 @@ TEST(CuTe, AgreesOnTheDescriptorOfSwizzledTokens) {
   expectSameOperand(cute::tile_to_shape(gmma::Layout_K_SW128_Atom<std::uint16_t>{},
                                         cute::Shape<Int<64>, Int<64>>{}),
                     cuda::swizzledDescriptor, 32);
+}
+
+TEST(CuTe, AgreesThatFp8HasTheSameDescriptor) {
+  alignas(1024) static std::uint8_t memory[64 * 128];
+  const auto whole =
+      cute::make_tensor(cute::make_smem_ptr(&memory[0]),
+                        cute::tile_to_shape(gmma::Layout_K_SW128_Atom<std::uint8_t>{},
+                                            cute::Shape<Int<64>, Int<128>>{}));
+  const auto operand =
+      cute::local_tile(whole, cute::Shape<Int<64>, Int<32>>{}, cute::make_coord(0, 1));
+  ASSERT_EQ(cuda::swizzledDescriptor(0), gmma::make_gmma_desc<gmma::Major::K>(operand).desc_);
+  for (int i = 0; i < 64 * 32; ++i)
+    ASSERT_EQ(Descriptor{cuda::swizzledDescriptor(32)}.address(i / 32, i % 32),
+              &operand(i / 32, i % 32) - memory);
 }
 
 TEST(CuTe, AgreesOnTheDescriptorOfHalfPanels) {

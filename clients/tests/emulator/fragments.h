@@ -25,6 +25,13 @@ constexpr Coordinate mmaB(int lane, int value) {
   return {lane / 4, lane % 4 * 2 + value % 2 + value / 2 * 8};
 }
 
+/// mma.m16n8k32's operands are those bytes, each an element.
+template <Coordinate (*kPairs)(int, int)>
+constexpr Coordinate asBytes(int lane, int value) {
+  const Coordinate pair = kPairs(lane, value / 2);
+  return {pair.row, 2 * pair.col + value % 2};
+}
+
 /// The sums of mma for one warp, and of wgmma for four, as (m, n).
 constexpr Coordinate sumOf(int thread, int value) {
   return {thread / 32 * 16 + thread % 32 / 4 + value / 2 % 2 * 8,
@@ -39,7 +46,7 @@ constexpr std::uint32_t swizzle128(std::uint32_t address) {
   return address ^ (address >> 7 & 7) << 4;
 }
 
-/// A wgmma descriptor of a 16-bit operand with K along its lines.
+/// A wgmma descriptor of an operand with K along its lines.
 struct Descriptor {
   std::uint64_t bits;
 
@@ -49,10 +56,10 @@ struct Descriptor {
   /// Whether it uses only the fields and modes that are modelled.
   constexpr bool modelled() const { return (bits & ~0x4000'3FFF'3FFF'3FFFULL) == 0; }
 
-  constexpr std::uint32_t address(int line, int k) const {
+  constexpr std::uint32_t address(int line, int byte) const {
     const std::uint32_t eightLines = field(0) + line / 8 * field(32);
-    return swizzled() ? swizzle128(eightLines + line % 8 * 128 + k * 2)
-                      : eightLines + k / 8 * field(16) + line % 8 * 16 + k % 8 * 2;
+    return swizzled() ? swizzle128(eightLines + line % 8 * 128 + byte)
+                      : eightLines + byte / 16 * field(16) + line % 8 * 16 + byte % 16;
   }
 };
 

@@ -34,11 +34,20 @@ void namedBarrier(int id, int threads);
 void waitForCopies(int pending);
 void mma(DataType type, std::span<float, 4> sums, cuda::Piece a, std::uint32_t b0,
          std::uint32_t b1);
-void wgmma(DataType type, std::span<float> sums, std::uint64_t a, std::uint64_t b, bool accumulate);
+void mma(DataType tokenType, std::span<int, 4> sums, cuda::Piece a, std::uint32_t b0,
+         std::uint32_t b1);
+std::uint32_t multiplyAddPairs(DataType type, std::uint32_t a, std::uint32_t b, std::uint32_t c);
+void wgmma(DataType typeA, DataType typeB, std::span<float> sums, std::uint64_t a, std::uint64_t b,
+           bool accumulate);
 void waitForWgmma(int pending);
 
 template <class T>
-inline constexpr DataType kTypeOf = std::is_same_v<T, Half> ? WEFTLT_R_16F : WEFTLT_R_16BF;
+inline constexpr DataType kTypeOf = std::is_same_v<T, Half>       ? WEFTLT_R_16F
+                                    : std::is_same_v<T, BFloat16> ? WEFTLT_R_16BF
+                                    : std::is_same_v<T, E4M3>     ? WEFTLT_R_8F_E4M3
+                                    : std::is_same_v<T, E5M2>     ? WEFTLT_R_8F_E5M2
+                                    : std::is_signed_v<T>         ? WEFTLT_R_8I
+                                                                  : WEFTLT_R_8U;
 
 }  // namespace weftlt::emulator
 
@@ -105,9 +114,25 @@ T roundTo(Real value) {
   }
 }
 
+inline std::uint32_t pickBytes(std::uint32_t low, std::uint32_t high, std::uint32_t selector) {
+  const std::uint64_t bytes = std::uint64_t{high} << 32 | low;
+  std::uint32_t result = 0;
+  for (int i = 0; i < 4; ++i) result |= (bytes >> 8 * (selector >> 4 * i & 7) & 0xFF) << 8 * i;
+  return result;
+}
+
 template <class T>
-void mma(float (&sums)[4], Piece a, std::uint32_t b0, std::uint32_t b1) {
-  emulator::mma(emulator::kTypeOf<T>, sums, a, b0, b1);
+std::uint32_t multiplyAddPairs(std::uint32_t a, std::uint32_t b, std::uint32_t c) {
+  return emulator::multiplyAddPairs(emulator::kTypeOf<T>, a, b, c);
+}
+
+inline float floatOfHalf(std::uint16_t bits) {
+  return static_cast<float>(reference::decode(WEFTLT_R_16F, &bits));
+}
+
+template <class T, class Sum>
+void mma(Sum (&sums)[4], Piece a, std::uint32_t b0, std::uint32_t b1) {
+  emulator::mma(emulator::kTypeOf<T>, std::span(sums), a, b0, b1);
 }
 
 template <int kCount>
@@ -128,9 +153,9 @@ void waitForWgmma() {
   emulator::waitForWgmma(kPending);
 }
 
-template <class T, int kCount>
+template <class A, class B, int kCount>
 void wgmma(float (&sums)[kCount], std::uint64_t a, std::uint64_t b, bool accumulate) {
-  emulator::wgmma(emulator::kTypeOf<T>, sums, a, b, accumulate);
+  emulator::wgmma(emulator::kTypeOf<A>, emulator::kTypeOf<B>, sums, a, b, accumulate);
 }
 
 }  // namespace weftlt::cuda

@@ -47,13 +47,13 @@ for kernel in decode pipelined hopper; do
 done
 
 plant "no barrier before the warps' sums are added" decode decode.cu 'syncBlock();' ''
-plant "a fragment's registers in the wrong order" decode decode.cu \
+plant "a fragment's registers in the wrong order" decode decode_products.h \
   'top.at[0], bottom.at[0], top.at[1]' 'top.at[0], top.at[1], bottom.at[0]'
 plant "a token read past its end" decode piece_reader.h '+ i >= length_' '+ i > length_'
 plant "a row stored past the end of D" decode epilogue.h 'place.count >= kRun &&' ''
 plant "a wait for too few copies" pipelined pipelined.cu 'Copies<kStages - 2>' 'Copies<kStages - 1>'
 plant "sums written over a stage in use" pipelined pipelined.cu "syncBlock();  // the sums" '//'
-plant "a misaligned asynchronous copy" pipelined piece_reader.h 'if (!aligned_)' 'if (false)'
+plant "a misaligned asynchronous copy" pipelined piece_reader.h 'if (!aligned(line))' 'if (false)'
 plant "a stage released while wgmma reads it" hopper hopper.cu 'waitForWgmma<1>' 'waitForWgmma<2>'
 plant "a producer that does not wait" hopper hopper.cu \
   'waitForPhase(&shared.emptied[turn.stage], turn.parity ^ 1);' ''
@@ -63,4 +63,9 @@ plant "a descriptor's strides exchanged" hopper hopper.cu \
   'kChunkBytes, kPanelBytes)' 'kPanelBytes, kChunkBytes)'
 plant "a weight read past its padding" hopper hopper.cu 'half = endsInHalfStage' 'half = false'
 plant "staged sums overwritten too soon" hopper hopper.cu 'syncFirst<kConsumers>();  // the' '//'
+plant "a zero point of the wrong row" decode widening.h '>> 8 * i & 0xFF' '& 0xFF'
+plant "widened stages that change places too soon" pipelined pipelined.cu 'syncBlock();  // the two' '//'
+plant "scales written over a stage in use" hopper hopper.cu \
+  'waitForPhase(&shared.emptied[turn.stage], turn.parity ^ 1);
+      WEFTLT_UNROLLED' ''
 exit $escaped

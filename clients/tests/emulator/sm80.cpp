@@ -12,29 +12,50 @@ void requireAlignedGlobal(const void* global) {
           "a 16-byte load from global memory is misaligned");
 }
 
+template <class Element, class Sum>
 struct MmaLane {
-  DataType type;
-  std::span<float, 4> sums;
-  std::array<std::uint16_t, 8> a;
-  std::array<std::uint16_t, 4> b;
+  DataType typeA;
+  DataType typeB;
+  std::span<Sum, 4> sums;
+  std::array<Element, 16 / sizeof(Element)> a;
+  std::array<Element, 8 / sizeof(Element)> b;
 };
 
-void executeMma(std::span<MmaLane*, kWarpSize> lanes) {
-  std::array<std::array<float, 16>, 16> a{};
-  std::array<std::array<float, 16>, 8> b{};
+template <class Element, class Sum>
+void executeMma(std::span<MmaLane<Element, Sum>*, kWarpSize> lanes) {
+  constexpr bool kBytes = sizeof(Element) == 1;
+  std::array<std::array<float, 32 / sizeof(Element)>, 16> a{};
+  std::array<std::array<float, 32 / sizeof(Element)>, 8> b{};
   for (int lane = 0; lane < kWarpSize; ++lane) {
-    const MmaLane& own = *lanes[lane];
-    for (int i = 0; i < 8; ++i)
-      a[mmaA(lane, i).row][mmaA(lane, i).col] = valueOf(own.type, own.a[i]);
-    for (int i = 0; i < 4; ++i)
-      b[mmaB(lane, i).row][mmaB(lane, i).col] = valueOf(own.type, own.b[i]);
+    const auto& own = *lanes[lane];
+    for (int i = 0; i < std::ssize(own.a); ++i) {
+      const auto [m, k] = kBytes ? asBytes<mmaA>(lane, i) : mmaA(lane, i);
+      a[m][k] = valueOf(own.typeA, own.a[i]);
+    }
+    for (int i = 0; i < std::ssize(own.b); ++i) {
+      const auto [n, k] = kBytes ? asBytes<mmaB>(lane, i) : mmaB(lane, i);
+      b[n][k] = valueOf(own.typeB, own.b[i]);
+    }
   }
   for (int lane = 0; lane < kWarpSize; ++lane) {
     for (int i = 0; i < 4; ++i) {
       const auto [m, n] = sumOf(lane, i);
-      lanes[lane]->sums[i] = tensorCoreDot(a[m], b[n], lanes[lane]->sums[i]);
+      Sum& sum = lanes[lane]->sums[i];
+      if constexpr (kBytes) {
+        sum += static_cast<Sum>(tensorCoreDot(a[m], b[n], 0));  // 32 products of bytes fit a float
+      } else {
+        sum = tensorCoreDot(a[m], b[n], sum);
+      }
     }
   }
+}
+
+template <class Element, class Sum>
+void issueMma(DataType typeA, DataType typeB, std::span<Sum, 4> sums, cuda::Piece a,
+              std::array<std::uint32_t, 2> b) {
+  using Lane = MmaLane<Element, Sum>;
+  Lane lane{typeA, typeB, sums, bitCast<decltype(Lane::a)>(a), bitCast<decltype(Lane::b)>(b)};
+  Block::current().acrossWarp(lane, executeMma<Element, Sum>);
 }
 
 struct LdmatrixLane {
@@ -55,9 +76,21 @@ void executeLdmatrix(std::span<LdmatrixLane*, kWarpSize> lanes) {
 
 void mma(DataType type, std::span<float, 4> sums, cuda::Piece a, std::uint32_t b0,
          std::uint32_t b1) {
-  MmaLane lane{type, sums, bitCast<decltype(MmaLane::a)>(a),
-               bitCast<decltype(MmaLane::b)>(std::array{b0, b1})};
-  Block::current().acrossWarp(lane, executeMma);
+  issueMma<std::uint16_t>(type, type, sums, a, {b0, b1});
+}
+
+void mma(DataType tokenType, std::span<int, 4> sums, cuda::Piece a, std::uint32_t b0,
+         std::uint32_t b1) {
+  issueMma<std::uint8_t>(WEFTLT_R_8I, tokenType, sums, a, {b0, b1});
+}
+
+std::uint32_t multiplyAddPairs(DataType type, std::uint32_t a, std::uint32_t b, std::uint32_t c) {
+  std::array<std::uint16_t, 2> results{};
+  for (int i = 0; i < 2; ++i) {
+    const auto value = [&](std::uint32_t pair) -> double { return valueOf(type, pair >> 16 * i); };
+    reference::encode(type, value(a) * value(b) + value(c), &results[i]);
+  }
+  return bitCast<std::uint32_t>(results);
 }
 
 void waitForCopies(int pending) {

@@ -1,5 +1,6 @@
 // Models of Hopper's barriers, copy engine and wgmma. All that is asynchronous happens as late as
 // it may: a copy lands, and wgmma reads its operands, only when some thread waits for it.
+#include <algorithm>
 #include <cstring>
 
 #include "emulator/block.h"
@@ -41,26 +42,29 @@ void startCopy(void* shared, int bytes, int alignment, std::uint64_t* address,
 
 void landBox(const TensorMap& map, std::uint32_t address, std::array<std::uint64_t, 3> corner) {
   for (std::uint32_t line = 0; line < map.boxLines; ++line) {
-    for (std::uint32_t i = 0; i < 64; ++i) {
-      const std::array at{corner[0] + i, corner[1] + line, corner[2]};
-      std::uint16_t value = 0;
+    for (std::uint32_t first = 0; first < 128; first += 16) {
+      const std::array at{corner[0] + first, corner[1] + line, corner[2]};
+      std::byte* piece = Block::current().pointerTo(swizzle128(address + 128 * line + first), 16);
+      std::memset(piece, 0, 16);
       if (at[0] < map.sizes[0] && at[1] < map.sizes[1] && at[2] < map.sizes[2]) {
-        std::memcpy(&value, map.data + 2 * at[0] + at[1] * map.strides[0] + at[2] * map.strides[1],
-                    2);
+        std::memcpy(piece, map.data + at[0] + at[1] * map.strides[0] + at[2] * map.strides[1],
+                    std::min<std::uint64_t>(16, map.sizes[0] - at[0]));
       }
-      std::memcpy(Block::current().pointerTo(swizzle128(address + 128 * line + 2 * i), 2), &value,
-                  2);
     }
   }
 }
 
-std::array<float, 16> lineOf(const Wgmma& operation, Descriptor descriptor, int line) {
+/// 32 bytes of K. Wider elements leave the rest as zero.
+using Line = std::array<float, 32>;
+
+Line lineOf(DataType type, Descriptor descriptor, int line) {
   require(descriptor.modelled(), "a wgmma descriptor has bits that are not modelled");
-  std::array<float, 16> values{};
-  for (int k = 0; k < 16; k += 8) {
-    std::array<std::uint16_t, 8> piece{};
-    std::memcpy(piece.data(), Block::current().pointerTo(descriptor.address(line, k), 16), 16);
-    for (int i = 0; i < 8; ++i) values[k + i] = valueOf(operation.type, piece[i]);
+  const auto size = static_cast<int>(reference::sizeOf(type));
+  Line values{};
+  for (int first = 0; first < 32; first += 16) {
+    const std::byte* piece = Block::current().pointerTo(descriptor.address(line, first), 16);
+    for (int byte = 0; byte < 16; byte += size)
+      values[(first + byte) / size] = static_cast<float>(reference::decode(type, piece + byte));
   }
   return values;
 }
@@ -71,10 +75,11 @@ void executeWgmmas(std::span<std::vector<Wgmma>*, kWarpSize> lanes) {
   const int firstRow = sumOf(firstThread, 0).row;
   for (std::size_t index = 0; index < lanes[0]->size(); ++index) {
     const Wgmma& first = (*lanes[0])[index];
-    std::array<std::array<float, 16>, 16> a{};
-    std::vector<std::array<float, 16>> b(2 * first.sums.size());
-    for (int row = 0; row < 16; ++row) a[row] = lineOf(first, {first.a}, firstRow + row);
-    for (int col = 0; col < std::ssize(b); ++col) b[col] = lineOf(first, {first.b}, col);
+    const std::size_t depth = 32 / reference::sizeOf(first.typeA);
+    std::array<Line, 16> a{};
+    std::vector<Line> b(2 * first.sums.size());
+    for (int row = 0; row < 16; ++row) a[row] = lineOf(first.typeA, {first.a}, firstRow + row);
+    for (int col = 0; col < std::ssize(b); ++col) b[col] = lineOf(first.typeB, {first.b}, col);
 
     for (int lane = 0; lane < kWarpSize; ++lane) {
       require(lanes[lane]->size() == lanes[0]->size(), "a warp's lanes issued different wgmma");
@@ -83,7 +88,8 @@ void executeWgmmas(std::span<std::vector<Wgmma>*, kWarpSize> lanes) {
               "a warp's lanes gave wgmma different descriptors");
       for (int i = 0; i < std::ssize(own.sums); ++i) {
         const auto [m, n] = sumOf(firstThread + lane, i);
-        own.sums[i] = tensorCoreDot(a[m - firstRow], b[n], own.accumulate ? own.sums[i] : 0);
+        own.sums[i] = tensorCoreDot(std::span(a[m - firstRow]).first(depth), b[n],
+                                    own.accumulate ? own.sums[i] : 0);
       }
     }
   }
@@ -91,13 +97,13 @@ void executeWgmmas(std::span<std::vector<Wgmma>*, kWarpSize> lanes) {
 
 }  // namespace
 
-void wgmma(DataType type, std::span<float> sums, std::uint64_t a, std::uint64_t b,
+void wgmma(DataType typeA, DataType typeB, std::span<float> sums, std::uint64_t a, std::uint64_t b,
            bool accumulate) {
   Thread& thread = hopperBlock().thread();
   require(thread.wgmmaFenced, "a group of wgmma does not begin with a fence");
   require(thread.index < Block::current().shape().threads / kWarpgroupSize * kWarpgroupSize,
           "wgmma outside a whole warpgroup");
-  thread.wgmmas.open.push_back({type, sums, a, b, accumulate});
+  thread.wgmmas.open.push_back({typeA, typeB, sums, a, b, accumulate});
 }
 
 void waitForWgmma(int pending) {

@@ -11,10 +11,10 @@ CUresult encodeTensorMap(CUtensorMap* map, CUtensorMapDataType type, cuuint32_t 
                          const cuuint32_t* steps, CUtensorMapInterleave interleave,
                          CUtensorMapSwizzle swizzle, CUtensorMapL2promotion /*promotion*/,
                          CUtensorMapFloatOOBfill fill) {
-  const bool modelled = type == CU_TENSOR_MAP_DATA_TYPE_UINT16 && rank == 3 &&
+  const bool modelled = type == CU_TENSOR_MAP_DATA_TYPE_UINT8 && rank == 3 &&
                         interleave == CU_TENSOR_MAP_INTERLEAVE_NONE &&
                         swizzle == CU_TENSOR_MAP_SWIZZLE_128B &&
-                        fill == CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE && box[0] == 64 && box[2] == 1 &&
+                        fill == CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE && box[0] == 128 && box[2] == 1 &&
                         std::count(steps, steps + 3, 1) == 3;
   if (!modelled) return CUDA_ERROR_NOT_SUPPORTED;
   const bool valid =

@@ -8,7 +8,7 @@
 
 namespace weftlt::emulator {
 
-/// What the emulator keeps in a CUtensorMap: three axes of 16-bit elements, in the 128-byte
+/// What the emulator keeps in a CUtensorMap: three axes of bytes, in the 128-byte
 /// swizzle.
 struct TensorMap {
   const std::byte* data;

@@ -53,7 +53,7 @@ weftLtStatus_t weftLtCreate(weftLtHandle_t* handle);
  * WEFTLT_CUBLASLT_LIBRARY if that is set.
  *
  * A CPU handle reads two environment variables here. WEFTLT_NUM_THREADS is the first thread count.
- * WEFTLT_MAX_ISA (scalar, avx2, avx512 or avx512bf16) rules out the kernels above it.
+ * WEFTLT_MAX_ISA (scalar, avx2, avx512, avx512vnni or avx512bf16) rules out the kernels above it.
  */
 weftLtStatus_t weftLtCreateOn(weftLtHandle_t* handle, weftLtDeviceKind_t kind, int index);
 
@@ -134,7 +134,7 @@ weftLtStatus_t weftLtMatmulPreferenceGetAttribute(weftLtMatmulPreference_t pref,
  * pass, or goes the way back.
  *
  * Every byte of a swizzled dst is written, apart from gaps between batches. A plain dst is written
- * only inside its rows and columns. The four floating types of weftLtMatmul convert to one
+ * only inside its rows and columns. f16, bf16, f32 and f64 convert to one
  * another, rounding once, to nearest even; a copy within one type keeps every bit. To pack a
  * transposed source, give it WEFTLT_ORDER_ROW. src and dst must not overlap.
  */
@@ -144,6 +144,34 @@ weftLtStatus_t weftLtRepack(weftLtHandle_t handle, weftLtMatrixLayout_t srcLayou
 /** As weftLtRepack, but dst may be larger: src goes to its top left, and the rest becomes zero. */
 weftLtStatus_t weftLtPad(weftLtHandle_t handle, weftLtMatrixLayout_t srcLayout, const void* src,
                          weftLtMatrixLayout_t dstLayout, void* dst, weftLtStream_t stream);
+
+/* ---- Quantisation ----
+ *
+ * The quantised matrix is K x L, as a weight is under TRANSA = T and the tokens are under TRANSB =
+ * N.
+ */
+
+/** Bytes of the scales of a quantised layout, batches included, and of its zero points if it is to
+ * have any. Either output may be NULL. The pointers in `scales` are not looked at. */
+weftLtStatus_t weftLtScalesGetSize(weftLtMatrixLayout_t layout, const weftLtScales_t* scales,
+                                   size_t* scaleBytes, size_t* zeroPointBytes);
+
+/** As weftLtRepack, from f32, f16 or bf16 to an 8-bit or 4-bit type: code = src / scale + zero
+ * point, rounded to nearest even and saturated. NULL scales are 1.
+ *
+ * A computed scale is the least of its type under which no value is off by more than half a step;
+ * docs/types.md has the formulas. A 4U dst needs zero points. A NaN or an infinity makes NaN of all
+ * that shares its scale.
+ */
+weftLtStatus_t weftLtQuantize(weftLtHandle_t handle, weftLtMatrixLayout_t srcLayout,
+                              const void* src, weftLtMatrixLayout_t dstLayout, void* dst,
+                              const weftLtScales_t* scales, weftLtScaleSource_t source,
+                              weftLtStream_t stream);
+
+/** The way back: dst = (src - zero point) * scale, in f32, f16 or bf16. */
+weftLtStatus_t weftLtDequantize(weftLtHandle_t handle, weftLtMatrixLayout_t srcLayout,
+                                const void* src, const weftLtScales_t* scales,
+                                weftLtMatrixLayout_t dstLayout, void* dst, weftLtStream_t stream);
 
 /* ---- Matmul ---- */
 

@@ -39,29 +39,39 @@ typedef WEFTLT_ENUM{
 /** Where a handle computes, and so where its matrices must live. */
 typedef WEFTLT_ENUM{WEFTLT_DEVICE_CPU = 0, WEFTLT_DEVICE_CUDA = 1} weftLtDeviceKind_t;
 
-/** Element types. weftLtMatmul takes the first four; the 8-bit ones can be padded and repacked. */
+/** Element types. docs/types.md says which go together. */
 typedef WEFTLT_ENUM{
-    WEFTLT_R_32F = 0,      /**< IEEE single precision. */
-    WEFTLT_R_64F = 1,      /**< IEEE double precision. */
-    WEFTLT_R_16F = 2,      /**< IEEE half precision. */
-    WEFTLT_R_16BF = 14,    /**< bfloat16. */
-    WEFTLT_R_8I = 3,       /**< int8_t. */
-    WEFTLT_R_8U = 8,       /**< uint8_t. */
-    WEFTLT_R_8F_E4M3 = 28, /**< FP8 with 4 exponent bits. */
-    WEFTLT_R_8F_E5M2 = 29  /**< FP8 with 5 exponent bits. */
+    WEFTLT_R_32F = 0,       /**< IEEE single precision. */
+    WEFTLT_R_64F = 1,       /**< IEEE double precision. */
+    WEFTLT_R_16F = 2,       /**< IEEE half precision. */
+    WEFTLT_R_16BF = 14,     /**< bfloat16. */
+    WEFTLT_R_8I = 3,        /**< int8_t. */
+    WEFTLT_R_8U = 8,        /**< uint8_t. */
+    WEFTLT_R_32I = 10,      /**< int32_t. */
+    WEFTLT_R_8F_E4M3 = 28,  /**< FP8 up to 448, with NaN and no infinity. */
+    WEFTLT_R_8F_E5M2 = 29,  /**< FP8 up to 57344. */
+    WEFTLT_R_8F_UE8M0 = 30, /**< For scales: 2^(code - 127), and NaN for 255. */
+    WEFTLT_R_4I = 16,       /**< -8 to 7, in two's complement. */
+    WEFTLT_R_4U = 18,       /**< 0 to 15, less a zero point. */
+    WEFTLT_R_4F_E2M1 = 33   /**< FP4: a sign, and 0, 0.5, 1, 1.5, 2, 3, 4 or 6. */
 } weftLtDataType_t;
 
-/** The least precision of the sums. All but the 64F types accumulate in f32. */
+/** The least precision of the sums. Floats accumulate in f32, except under the 64F types. */
 typedef WEFTLT_ENUM{
     WEFTLT_COMPUTE_16F = 64, /**< Scale type f16 or f32. */
     WEFTLT_COMPUTE_16F_PEDANTIC = 65,
-    WEFTLT_COMPUTE_32F = 68, /**< Scale type f32. Matrices in any mix of f32, f16 and bf16. */
-    WEFTLT_COMPUTE_32F_PEDANTIC = 69, /**< Also rules out kernels that flush subnormals to zero. */
-    WEFTLT_COMPUTE_64F = 70,          /**< Scale type and all matrices f64. */
+    WEFTLT_COMPUTE_32F = 68, /**< Scale type f32. Any mix of the types up to f32. */
+    WEFTLT_COMPUTE_32F_PEDANTIC =
+        69,                  /**< Also rules out kernels that flush subnormals or cut sums. */
+    WEFTLT_COMPUTE_64F = 70, /**< Scale type and all matrices f64. */
     WEFTLT_COMPUTE_64F_PEDANTIC = 71,
-    WEFTLT_COMPUTE_32F_FAST_16F = 74, /**< The three FAST types compute as WEFTLT_COMPUTE_32F. */
-    WEFTLT_COMPUTE_32F_FAST_16BF = 75,
-    WEFTLT_COMPUTE_32F_FAST_TF32 = 77} weftLtComputeType_t;
+    WEFTLT_COMPUTE_32I = 72, /**< Exact sums of an 8I A and an 8I or 8U B. Scale type 32I or f32. */
+    WEFTLT_COMPUTE_32I_PEDANTIC = 73,
+    WEFTLT_COMPUTE_32F_FAST_16F = 74, /**< These three compute as WEFTLT_COMPUTE_32F. */
+    WEFTLT_COMPUTE_32F_FAST_16BF = 75, WEFTLT_COMPUTE_32F_FAST_TF32 = 77,
+    /** As WEFTLT_COMPUTE_32F, but against an int8 or 4-bit A the CPU may round B to int8. Each
+     * token gets one scale for each of A's groups, or for every 128 of K if that is fewer. */
+    WEFTLT_COMPUTE_32F_FAST_8I = 1000} weftLtComputeType_t;
 
 /** op(X): X as stored, or its transpose. All types are real, so OP_C is OP_T. */
 typedef WEFTLT_ENUM{WEFTLT_OP_N = 0, WEFTLT_OP_T = 1, WEFTLT_OP_C = 2} weftLtOperation_t;
@@ -75,10 +85,17 @@ typedef WEFTLT_ENUM{WEFTLT_OP_N = 0, WEFTLT_OP_T = 1, WEFTLT_OP_C = 2} weftLtOpe
  *     offset(m, k) = (m / 16) * 16 * Kp + (k / V) * 16 * V + (m % 16) * V + k % V
  *
  * A swizzled A needs TRANSA = T, a swizzled B needs TRANSB = N. C and D cannot be swizzled.
+ *
+ * 4-bit elements lie two to a byte, the one at the even offset in the low half. Their plain order
+ * is COL, with an even ld and batch stride, and a matmul takes them as a swizzled A. There V is 32,
+ * and the order is weftLt's own:
+ *
+ *     offset(m, k) = (m / 16) * 16 * Kp + (k / 8) * 128 + (m % 16) * 8 + (k % 4) * 2 + (k / 4) % 2
  */
 typedef WEFTLT_ENUM{
     WEFTLT_ORDER_COL = 0,          /**< Element (r, c) is at r + c * ld. */
     WEFTLT_ORDER_ROW = 1,          /**< Element (r, c) is at r * ld + c. */
+    WEFTLT_ORDER_COL16_4R32 = 99,  /**< Swizzled, for 4-bit elements.  */
     WEFTLT_ORDER_COL16_4R16 = 100, /**< Swizzled, for 8-bit elements. */
     WEFTLT_ORDER_COL16_4R8 = 101,  /**< Swizzled, for 16-bit elements. */
     WEFTLT_ORDER_COL16_4R4 = 102,  /**< Swizzled, for 32-bit elements. */
@@ -86,7 +103,60 @@ typedef WEFTLT_ENUM{
 } weftLtOrder_t;
 
 /** How the matrices of a batch are found. */
-typedef WEFTLT_ENUM{WEFTLT_BATCH_MODE_STRIDED = 0} weftLtBatchMode_t;
+typedef WEFTLT_ENUM{
+    WEFTLT_BATCH_MODE_STRIDED = 0,
+    /** The matrix's pointer is to an array of pointers, in the handle's memory. For matmul only. */
+    WEFTLT_BATCH_MODE_POINTER_ARRAY = 1} weftLtBatchMode_t;
+
+/** Where the scales of A or B lie. An element's value is (code - zero point) * scale.
+ *
+ * A *line* is a row of op(A) or a column of op(B), and there are L of them. K is cut into G groups,
+ * of which the last may be short. Unless the batch shares its matrix, each matrix has its own set
+ * of scales, one set after another; a SCALAR is always shared.
+ */
+typedef WEFTLT_ENUM{
+    WEFTLT_MATMUL_MATRIX_SCALE_SCALAR_32F = 0, /**< One float. */
+    /** Groups of 32, in cuBLASLt's tiles of 128 lines x 4 groups. */
+    WEFTLT_MATMUL_MATRIX_SCALE_VEC32_UE8M0 = 2,
+    WEFTLT_MATMUL_MATRIX_SCALE_OUTER_VEC_32F = 3, /**< float[L]. */
+    WEFTLT_MATMUL_MATRIX_SCALE_VEC128_32F = 4,    /**< Groups of 128: float[G][L]. */
+    /** Groups of 128 that 128 lines share: float[ceil(L / 128)][G rounded up to 4]. */
+    WEFTLT_MATMUL_MATRIX_SCALE_BLK128x128_32F = 5,
+    WEFTLT_MATMUL_MATRIX_SCALE_PER_BATCH_SCALAR_32F = 6, /**< One float for each matrix. */
+    /** [ceil(L / 16)][G][16]: in step with a swizzled weight, and so the fastest. This and the next
+     * two take their type and group size from weftLtScales_t. */
+    WEFTLT_MATMUL_MATRIX_SCALE_GROUP_PANELS = 1000,
+    WEFTLT_MATMUL_MATRIX_SCALE_GROUP_BY_LINE = 1001, /**< [L][G], as MXFP4 checkpoints have it. */
+    WEFTLT_MATMUL_MATRIX_SCALE_GROUP_BY_GROUP = 1002 /**< [G][L], as GPTQ and AWQ have it. */
+} weftLtMatmulMatrixScale_t;
+
+/** The scales of a quantised matrix, in the handle's memory. All zeros means that there are none.
+ */
+typedef struct {
+  void* scales;
+  /** NULL, or for a 4U matrix in a GROUP mode one byte from 0 to 16 for each scale, in their order.
+   */
+  uint8_t* zeroPoints;
+  weftLtMatmulMatrixScale_t mode;
+  weftLtDataType_t type; /**< For the GROUP modes: 32F, 16F, 16BF or 8F_UE8M0. */
+  int64_t groupSize;     /**< For the GROUP modes: a power of two from 32 up, or 0 for all of K. */
+} weftLtScales_t;
+
+/** Whether weftLtQuantize writes the scales or reads them. */
+typedef WEFTLT_ENUM{WEFTLT_SCALES_COMPUTE = 0, WEFTLT_SCALES_GIVEN = 1} weftLtScaleSource_t;
+
+/** A grouped matmul, as in a mixture of experts: A is a batch of E experts, and E int32_t values in
+ * the handle's memory say which tokens each one takes. Other columns of D are left as they are.
+ *
+ * The CPU refuses values that are negative, run backwards or go past N. A GPU cannot, and clamps
+ * them. */
+typedef WEFTLT_ENUM{
+    WEFTLT_GROUP_MODE_NONE = 0,
+    /** B, C and D are one matrix each. The experts take their counts of columns in turn. */
+    WEFTLT_GROUP_MODE_COUNTS = 1,
+    WEFTLT_GROUP_MODE_END_OFFSETS = 2, /**< The same, but each value is where the columns end. */
+    /** B, C and D are batches of E too. An expert takes the first columns of its own. */
+    WEFTLT_GROUP_MODE_SLOT_COUNTS = 3} weftLtGroupMode_t;
 
 /** Attributes of a matrix layout, each with the type of its value. */
 typedef WEFTLT_ENUM{
@@ -170,8 +240,20 @@ typedef WEFTLT_ENUM{
     WEFTLT_MATMUL_DESC_EPILOGUE_AUX_DATA_TYPE = 22,
     /** int32_t: how many of a GPU's SMs to plan for. Default 0: all. Ignored on the CPU. */
     WEFTLT_MATMUL_DESC_SM_COUNT_TARGET = 15,
-    WEFTLT_MATMUL_DESC_FAST_ACCUM = 25, /**< int8_t: stored, and has no effect. */
-    /** int32_t: the weftLtDataType_t of the bias. Default -1: D's type. */
+    /** const void*, these four, in the handle's memory; NULL is 1. Z = alpha * scaleA * scaleB *
+     * op(A) * op(B) + beta * scaleC * C, and D = scaleD * epilogue(Z). C's and D's are one float.
+     */
+    WEFTLT_MATMUL_DESC_A_SCALE_POINTER = 17, WEFTLT_MATMUL_DESC_B_SCALE_POINTER = 18,
+    WEFTLT_MATMUL_DESC_C_SCALE_POINTER = 19, WEFTLT_MATMUL_DESC_D_SCALE_POINTER = 20,
+    /** float*, in the handle's memory: receives the largest magnitude of D before scaleD. */
+    WEFTLT_MATMUL_DESC_AMAX_D_POINTER = 21,
+    /** int32_t, these four: a weftLtMatmulMatrixScale_t. Default SCALAR, C's and D's only one. */
+    WEFTLT_MATMUL_DESC_A_SCALE_MODE = 31, WEFTLT_MATMUL_DESC_B_SCALE_MODE = 32,
+    WEFTLT_MATMUL_DESC_C_SCALE_MODE = 33, WEFTLT_MATMUL_DESC_D_SCALE_MODE = 34,
+    /** int8_t: 1 lets Hopper keep FP8 sums in its tensor cores, with fewer bits, over all of K. */
+    WEFTLT_MATMUL_DESC_FAST_ACCUM = 25,
+    /** int32_t: the weftLtDataType_t of the bias. Default -1: D's type. With an int8 D that is f32;
+     * with an FP8 D, f16 if Cdesc has that type, and else bf16. */
     WEFTLT_MATMUL_DESC_BIAS_DATA_TYPE = 26,
     WEFTLT_MATMUL_DESC_EPILOGUE_ACT_ARG0_EXT = 102, /**< float: clamp's lower bound. Default 0. */
     /** float: clamp's upper bound. Default infinity. */
@@ -183,8 +265,12 @@ typedef WEFTLT_ENUM{
     /** weftLtExpr_t: if not NULL, D is its value, and EPILOGUE must be DEFAULT or BIAS. It is not
      * copied, and nor are its operands: they must last until the last call has returned. */
     WEFTLT_MATMUL_DESC_EPILOGUE_EXPR = 1002,
-    WEFTLT_MATMUL_DESC_EPILOGUE_OPERANDS = 1003,     /**< const weftLtTensor_t*: a host array. */
-    WEFTLT_MATMUL_DESC_EPILOGUE_OPERAND_COUNT = 1004 /**< int32_t: its length. */
+    WEFTLT_MATMUL_DESC_EPILOGUE_OPERANDS = 1003,      /**< const weftLtTensor_t*: a host array. */
+    WEFTLT_MATMUL_DESC_EPILOGUE_OPERAND_COUNT = 1004, /**< int32_t: its length. */
+    /** weftLtScales_t, these two. They include the operand's SCALE_POINTER and SCALE_MODE. */
+    WEFTLT_MATMUL_DESC_A_SCALES = 1005, WEFTLT_MATMUL_DESC_B_SCALES = 1006,
+    WEFTLT_MATMUL_DESC_GROUP_MODE = 1007,   /**< int32_t: a weftLtGroupMode_t. Default NONE. */
+    WEFTLT_MATMUL_DESC_GROUP_POINTER = 1008 /**< const int32_t*: one value for each expert. */
 } weftLtMatmulDescAttributes_t;
 
 /** Scalar operations. NaN passes through all of them. A gated one takes the gate first. */
@@ -257,7 +343,7 @@ typedef weftLtMatrixLayoutOpaque_t* weftLtMatrixLayout_t;
 
 /** Storage for a matmul descriptor: its precision, transposes and epilogue. */
 typedef struct {
-  uint64_t data[32];
+  uint64_t data[64];
 } weftLtMatmulDescOpaque_t;
 typedef weftLtMatmulDescOpaque_t* weftLtMatmulDesc_t;
 

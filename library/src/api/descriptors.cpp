@@ -13,9 +13,11 @@ using namespace weftlt::api;
 
 namespace {
 
-constexpr std::array kBatchModes{WEFTLT_NAMED(WEFTLT_BATCH_MODE_STRIDED)};
+constexpr std::array kBatchModes{WEFTLT_NAMED(WEFTLT_BATCH_MODE_STRIDED),
+                                 WEFTLT_NAMED(WEFTLT_BATCH_MODE_POINTER_ARRAY)};
 constexpr std::array kSearchModes{WEFTLT_NAMED(WEFTLT_SEARCH_BEST_FIT)};
 constexpr std::array kNoTranspose{WEFTLT_NAMED(WEFTLT_OP_N)};
+constexpr Names kScalarOnly = Names(kScaleModes).first(1);
 constexpr std::array kSwitch{Named{0, "off"}, Named{1, "on"}};
 constexpr auto kTypesOrDs = [] {
   std::array<Named, kDataTypes.size() + 1> types{Named{-1, "D's type"}};
@@ -52,6 +54,19 @@ constexpr std::array kMatmulAttributes{
     WEFTLT_ATTRIBUTE(WEFTLT_MATMUL_DESC_EPILOGUE_EXPR, MatmulDesc, expression),
     WEFTLT_ATTRIBUTE(WEFTLT_MATMUL_DESC_EPILOGUE_OPERANDS, MatmulDesc, operands),
     WEFTLT_ATTRIBUTE(WEFTLT_MATMUL_DESC_EPILOGUE_OPERAND_COUNT, MatmulDesc, operandCount),
+    WEFTLT_ATTRIBUTE(WEFTLT_MATMUL_DESC_A_SCALES, MatmulDesc, scalesA),
+    WEFTLT_ATTRIBUTE(WEFTLT_MATMUL_DESC_B_SCALES, MatmulDesc, scalesB),
+    WEFTLT_ATTRIBUTE(WEFTLT_MATMUL_DESC_A_SCALE_POINTER, MatmulDesc, scalesA.scales),
+    WEFTLT_ATTRIBUTE(WEFTLT_MATMUL_DESC_B_SCALE_POINTER, MatmulDesc, scalesB.scales),
+    WEFTLT_ATTRIBUTE(WEFTLT_MATMUL_DESC_C_SCALE_POINTER, MatmulDesc, scaleC),
+    WEFTLT_ATTRIBUTE(WEFTLT_MATMUL_DESC_D_SCALE_POINTER, MatmulDesc, scaleD),
+    WEFTLT_ATTRIBUTE(WEFTLT_MATMUL_DESC_A_SCALE_MODE, MatmulDesc, scalesA.mode, kScaleModes),
+    WEFTLT_ATTRIBUTE(WEFTLT_MATMUL_DESC_B_SCALE_MODE, MatmulDesc, scalesB.mode, kScaleModes),
+    WEFTLT_ATTRIBUTE(WEFTLT_MATMUL_DESC_C_SCALE_MODE, MatmulDesc, scaleModeC, kScalarOnly),
+    WEFTLT_ATTRIBUTE(WEFTLT_MATMUL_DESC_D_SCALE_MODE, MatmulDesc, scaleModeD, kScalarOnly),
+    WEFTLT_ATTRIBUTE(WEFTLT_MATMUL_DESC_AMAX_D_POINTER, MatmulDesc, amaxD),
+    WEFTLT_ATTRIBUTE(WEFTLT_MATMUL_DESC_GROUP_MODE, MatmulDesc, groupMode, kGroupModes),
+    WEFTLT_ATTRIBUTE(WEFTLT_MATMUL_DESC_GROUP_POINTER, MatmulDesc, groupValues),
     WEFTLT_ATTRIBUTE(WEFTLT_MATMUL_DESC_SM_COUNT_TARGET, MatmulDesc, smCountTarget),
     WEFTLT_ATTRIBUTE(WEFTLT_MATMUL_DESC_FAST_ACCUM, MatmulDesc, fastAccum),
     WEFTLT_ATTRIBUTE(WEFTLT_MATMUL_DESC_EPILOGUE_ACT_ARG0_EXT, MatmulDesc, activationArg0),
@@ -124,7 +139,7 @@ TransformDesc newTransform(weftLtDataType_t scaleType) {
 
 TensorDesc newTensor(weftLtDataType_t type, int rank, const int64_t* extents,
                      const int64_t* strides, weftLtOrder_t order) {
-  requireOneOf(kDataTypes, type, "type");
+  requireOneOf(kWholeByteTypes, type, "type");
   require(rank >= 0 && rank <= WEFTLT_MAX_RANK, "rank is ", rank, "; it must be from 0 to ",
           WEFTLT_MAX_RANK);
   require(rank == 0 || extents != nullptr, "extents is NULL");

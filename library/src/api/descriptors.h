@@ -59,6 +59,17 @@ struct MatmulDesc {
   weftLtExpr_t expression = nullptr;
   const weftLtTensor_t* operands = nullptr;
   std::int32_t operandCount = 0;
+
+  weftLtScales_t scalesA = {};
+  weftLtScales_t scalesB = {};
+  const void* scaleC = nullptr;
+  const void* scaleD = nullptr;
+  weftLtMatmulMatrixScale_t scaleModeC = WEFTLT_MATMUL_MATRIX_SCALE_SCALAR_32F;
+  weftLtMatmulMatrixScale_t scaleModeD = WEFTLT_MATMUL_MATRIX_SCALE_SCALAR_32F;
+  void* amaxD = nullptr;
+
+  weftLtGroupMode_t groupMode = WEFTLT_GROUP_MODE_NONE;
+  const void* groupValues = nullptr;
 };
 
 struct Preference {

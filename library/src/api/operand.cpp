@@ -16,6 +16,7 @@ constexpr std::uint64_t kMaxBytes = std::uint64_t{1} << 62;
 
 weftLtOrder_t swizzledOrderFor(DataType type) {
   switch (elementBytes(type)) {
+    case 0: return WEFTLT_ORDER_COL16_4R32;
     case 1: return WEFTLT_ORDER_COL16_4R16;
     case 2: return WEFTLT_ORDER_COL16_4R8;
     case 4: return WEFTLT_ORDER_COL16_4R4;
@@ -27,6 +28,11 @@ weftLtOrder_t swizzledOrderFor(DataType type) {
 std::uint64_t cappedProduct(std::uint64_t a, std::uint64_t b) {
   std::uint64_t product = 0;
   return __builtin_mul_overflow(a, b, &product) ? kMaxBytes + 1 : std::min(product, kMaxBytes + 1);
+}
+
+void requireScalarType(DataType type) {
+  require(isArithmetic(type) || type == WEFTLT_R_32I, "the scale type is ",
+          nameOf(kDataTypes, type), "; it must be f16, bf16, f32, f64 or int32");
 }
 
 }  // namespace
@@ -46,7 +52,13 @@ Operand::Operand(const Layout& layout, const char* name) : layout_(layout), name
   } else {
     viewAsSwizzled();
   }
-  matrix_.batchStride = layout.batchCount > 1 ? layout.batchStride : 0;
+  matrix_.indirect = layout.batchMode == WEFTLT_BATCH_MODE_POINTER_ARRAY;
+  matrix_.batchStride = layout.batchCount > 1 && !matrix_.indirect ? layout.batchStride : 0;
+  require(!isNibble(layout.type) || (layout.order != WEFTLT_ORDER_ROW &&
+                                     (matrix_.outerStride | matrix_.batchStride) % 2 == 0),
+          name,
+          " has a 4-bit type, so each column must begin a byte: it needs an even ld and batch "
+          "stride, and cannot be WEFTLT_ORDER_ROW");
   measure();
 }
 
@@ -74,10 +86,11 @@ void Operand::measure() {
   const std::uint64_t one = layout_.order == WEFTLT_ORDER_ROW
                                 ? cappedProduct(rows(), matrix_.innerStride)
                                 : cappedProduct(matrix_.withPadding().outer, matrix_.outerStride);
-  bytes_ = cappedProduct(one + cappedProduct(batches() - 1, matrix_.batchStride),
-                         elementBytes(layout_.type));
-  require(bytes_ <= kMaxBytes, name_, " (", rows(), " x ", cols(), ", ld ", layout_.ld, ", ",
-          batches(), " batches at a stride of ", matrix_.batchStride,
+  const std::uint64_t elements = one + cappedProduct(batches() - 1, matrix_.batchStride);
+  bytes_ =
+      isNibble(layout_.type) ? elements / 2 : cappedProduct(elements, elementBytes(layout_.type));
+  require(std::max(bytes_, elements) <= kMaxBytes, name_, " (", rows(), " x ", cols(), ", ld ",
+          layout_.ld, ", ", batches(), " batches at a stride of ", matrix_.batchStride,
           ") is too large: its size overflows the limit of 2^62 bytes");
 
   const auto stride = static_cast<std::uint64_t>(matrix_.batchStride);
@@ -86,7 +99,13 @@ void Operand::measure() {
 }
 
 void attach(Matrix& matrix, const void* data, const char* name) {
-  matrix.data = checkedAddress(data, matrix.type, name);
+  matrix.data = checkedAddress(data, matrix.indirect ? WEFTLT_R_64F : matrix.type, name);
+}
+
+void requireStrided(const Operand& operand) {
+  if (!operand.matrix().indirect) return;
+  fail(WEFTLT_STATUS_NOT_SUPPORTED, operand.name(),
+       "'s batch mode is WEFTLT_BATCH_MODE_POINTER_ARRAY, which only weftLtMatmul takes");
 }
 
 void requireSameBatches(const Operand& a, const Operand& b) {
@@ -111,23 +130,23 @@ void requireApart(const Matrix& output, const char* outputName, const Matrix& in
 
 bool sameElements(const Matrix& a, const Matrix& b) {
   return a.data == b.data && a.type == b.type && a.swizzled == b.swizzled && a.inner == b.inner &&
-         a.batchStride == b.batchStride && (a.outer == 1 || a.outerStride == b.outerStride) &&
+         a.batchStride == b.batchStride && a.indirect == b.indirect &&
+         (a.outer == 1 || a.outerStride == b.outerStride) &&
          (a.inner == 1 || a.innerStride == b.innerStride);
 }
 
 double readScalar(const void* pointer, DataType type, const char* name) {
-  require(isArithmetic(type), "the scale type is ", nameOf(kDataTypes, type),
-          "; it must be f16, bf16, f32 or f64");
+  requireScalarType(type);
   require(pointer != nullptr, name, " is NULL");
-  return visitArithmetic(type, [&](auto value) -> double {
+  const auto read = [&](auto value) -> double {
     std::memcpy(&value, pointer, sizeof value);
     return widen(value);
-  });
+  };
+  return type == WEFTLT_R_32I ? read(std::int32_t{}) : visitArithmetic(type, read);
 }
 
 Matrix scalarAt(const void* pointer, DataType type, const char* name) {
-  require(isArithmetic(type), "the scale type is ", nameOf(kDataTypes, type),
-          "; it must be f16, bf16, f32 or f64");
+  requireScalarType(type);
   Matrix scalar = Matrix::dense(nullptr, type, 1, 1);
   attach(scalar, pointer, name);
   return scalar;

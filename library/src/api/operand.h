@@ -40,6 +40,8 @@ class Operand {
 /// Gives `matrix` its data, which must be there and be aligned for the type.
 void attach(Matrix& matrix, const void* data, const char* name);
 
+void requireStrided(const Operand& operand);
+
 void requireSameBatches(const Operand& a, const Operand& b);
 
 /// Refuses an output whose batches would write over each other.

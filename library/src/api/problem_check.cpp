@@ -1,23 +1,13 @@
 #include "api/problem_check.h"
 
+#include "api/batches.h"
 #include "api/composed_epilogue.h"
+#include "api/matmul_types.h"
 #include "api/names.h"
+#include "api/scales.h"
 
 namespace weftlt::api {
 namespace {
-
-bool computesInDouble(const MatmulDesc& desc) {
-  return desc.computeType == WEFTLT_COMPUTE_64F || desc.computeType == WEFTLT_COMPUTE_64F_PEDANTIC;
-}
-
-void checkScaleType(const MatmulDesc& desc) {
-  const bool halfAllowed =
-      desc.computeType == WEFTLT_COMPUTE_16F || desc.computeType == WEFTLT_COMPUTE_16F_PEDANTIC;
-  const DataType usual = computesInDouble(desc) ? WEFTLT_R_64F : WEFTLT_R_32F;
-  if (desc.scaleType == usual || (halfAllowed && desc.scaleType == WEFTLT_R_16F)) return;
-  fail(WEFTLT_STATUS_NOT_SUPPORTED, "the scale type is ", nameOf(kDataTypes, desc.scaleType),
-       ", but ", nameOf(kComputeTypes, desc.computeType), " takes ", nameOf(kDataTypes, usual));
-}
 
 /// The operand as lines of K. `along` is the operation under which its columns are those lines.
 Matrix linesOfK(const Operand& operand, weftLtOperation_t operation, weftLtOperation_t along,
@@ -49,19 +39,17 @@ void describeEpilogue(const MatmulDesc& desc, Problem& problem) {
 }
 
 /// One value for each row, as an M x N matrix whose columns are all the same.
-Matrix describeRowVector(const MatmulDesc& desc, const Problem& problem, int type,
-                         Index batchStride, const char* name) {
+Matrix describeRowVector(const Problem& problem, DataType type, Index batchStride,
+                         const char* name) {
   const Layout layout = layoutOfRows(problem, type, batchStride);
-  requireComputable(desc, layout.type, name);
+  requireWide(problem, type, name);
   Matrix vector = Operand(layout, name).matrix();
   vector.outer = problem.n();
   vector.outerStride = 0;
   return vector;
 }
 
-void checkOutputShape(const MatmulDesc& desc, const Operand& output, Index rows, Index cols,
-                      const char* rule) {
-  requireComputable(desc, output.layout().type, output.name());
+void checkOutputShape(const Operand& output, Index rows, Index cols, const char* rule) {
   require(!output.matrix().swizzled, output.name(),
           " is swizzled; its order must be WEFTLT_ORDER_COL or WEFTLT_ORDER_ROW");
   require(output.rows() == rows && output.cols() == cols, output.name(), " is ", output.rows(),
@@ -75,11 +63,12 @@ bool offersC(const Problem& problem, weftLtMatrixLayout_t layout, const void* da
 }
 
 /// C with this many rows, for the `reason` given.
-Matrix bindC(const MatmulDesc& desc, const MatmulLayouts& layouts, const void* data,
-             const Problem& problem, Index rows, const char* reason) {
+Matrix bindC(const MatmulLayouts& layouts, const void* data, const Problem& problem, Index rows,
+             const char* reason) {
   require(layouts.c != nullptr, "Cdesc is NULL, but ", reason);
   const Operand operand(layouts.c, "Cdesc");
-  checkOutputShape(desc, operand, rows, problem.n(), ", since it is read");
+  requireStorable(problem, operand.layout().type, operand.name());
+  checkOutputShape(operand, rows, problem.n(), ", since it is read");
   requireSameBatches(operand, Operand(layouts.d, "Ddesc"));
   Matrix c = operand.matrix();
   if (problem.empty()) return c;
@@ -89,6 +78,35 @@ Matrix bindC(const MatmulDesc& desc, const MatmulLayouts& layouts, const void* d
   if (!sameElements(c, problem.d))
     requireApart(problem.d, "D", c, "C without being the same matrix", problem.batches);
   return c;
+}
+
+/// Scales that are the same along K become factors. They get their data if `binds`.
+void placeScales(const MatmulDesc& desc, Problem& problem, bool binds) {
+  for (const Factor factor : {kWeightScale, kTokenScale}) {
+    const bool ofWeight = factor == kWeightScale;
+    ScaleOperand scales(
+        ofWeight ? desc.scalesA : desc.scalesB, ofWeight ? problem.weight : problem.tokens,
+        ofWeight ? problem.batches : tokenBatches(problem), ofWeight ? "A's scales" : "B's scales");
+    const Scales& view = scales.view();
+    if (!view.present) continue;
+    if (binds) {
+      scales.attach();
+      scales.requireApartFrom(tensorOf(problem.d, tokenBatches(problem), "D"));
+    }
+    if (scales.applyAlongK()) {
+      (ofWeight ? problem.weightScales : problem.tokenScales) = view;
+      continue;
+    }
+    requireWide(problem, view.type, ofWeight ? "A's scale" : "B's scale");
+    problem.factors[factor] = {view.data,
+                               view.type,
+                               false,
+                               problem.n(),
+                               problem.m(),
+                               ofWeight ? 0 : view.lineStride,
+                               ofWeight ? view.lineStride : 0,
+                               view.batchStride};
+  }
 }
 
 /// Returns whether beta may be other than 0.
@@ -102,9 +120,9 @@ bool bindScalars(weftLtDeviceKind_t device, const MatmulDesc& desc, const Matmul
   if (desc.pointerMode <= WEFTLT_POINTER_MODE_DEVICE) {
     problem.alpha = readScalar(pointers.alpha, desc.scaleType, "alpha");
   } else if (!problem.empty() && problem.k() > 0) {
-    problem.rowAlpha =
-        describeRowVector(desc, problem, desc.scaleType, desc.alphaBatchStride, "alpha");
-    attach(problem.rowAlpha, pointers.alpha, "alpha");
+    Matrix& alpha = problem.factors[kRowAlpha];
+    alpha = describeRowVector(problem, desc.scaleType, desc.alphaBatchStride, "alpha");
+    attach(alpha, pointers.alpha, "alpha");
   }
   if (desc.pointerMode != WEFTLT_POINTER_MODE_ALPHA_DEVICE_VECTOR_BETA_ZERO) {
     problem.beta = readScalar(pointers.beta, desc.scaleType, "beta");
@@ -114,20 +132,13 @@ bool bindScalars(weftLtDeviceKind_t device, const MatmulDesc& desc, const Matmul
 
 }  // namespace
 
-void requireComputable(const MatmulDesc& desc, DataType type, const char* name) {
-  if (isArithmetic(type) && (type == WEFTLT_R_64F) == computesInDouble(desc)) return;
-  fail(WEFTLT_STATUS_NOT_SUPPORTED, name, "'s type is ", nameOf(kDataTypes, type), ", but ",
-       nameOf(kComputeTypes, desc.computeType), " takes ",
-       computesInDouble(desc) ? "WEFTLT_R_64F" : "WEFTLT_R_32F, WEFTLT_R_16F or WEFTLT_R_16BF");
-}
-
 Gate gateOf(const MatmulDesc& desc) {
   if (desc.gateLayout == WEFTLT_GATE_LAYOUT_INTERLEAVED) return Gate::interleaved;
   return desc.gateLayout == WEFTLT_GATE_LAYOUT_GATE_UP ? Gate::gateUp : Gate::upGate;
 }
 
-Layout layoutOfRows(const Problem& problem, int type, Index batchStride) {
-  return {.type = type < 0 ? problem.d.type : static_cast<DataType>(type),
+Layout layoutOfRows(const Problem& problem, DataType type, Index batchStride) {
+  return {.type = type,
           .rows = static_cast<std::uint64_t>(problem.m()),
           .cols = 1,
           .ld = problem.m(),
@@ -140,38 +151,32 @@ Problem describeProblem(const MatmulDesc& desc, const MatmulLayouts& layouts,
   const Operand a(layouts.a, "Adesc");
   const Operand b(layouts.b, "Bdesc");
   const Operand d(layouts.d, "Ddesc");
-  checkScaleType(desc);
-  requireComputable(desc, a.layout().type, a.name());
-  requireComputable(desc, b.layout().type, b.name());
-  requireSameBatches(a, d);
-  requireSameBatches(b, d);
 
   Problem problem;
+  describeBatches(desc, a, b, d, problem);
   problem.weight = linesOfK(a, desc.transA, WEFTLT_OP_T, "TRANSA");
   problem.tokens = linesOfK(b, desc.transB, WEFTLT_OP_N, "TRANSB");
   problem.d = d.matrix();
-  problem.batches = d.batches();
   problem.batchInvariant = desc.batchInvariant != 0;
-  problem.keepSubnormals = desc.computeType == WEFTLT_COMPUTE_32F_PEDANTIC ||
-                           desc.computeType == WEFTLT_COMPUTE_16F_PEDANTIC;
-  problem.scaleType = desc.scaleType;
   problem.multiprocessorTarget = desc.smCountTarget;
+  placeScales(desc, problem, false);
+  describePrecision(desc, problem);
   describeEpilogue(desc, problem);
   if (isComposed(desc)) describeComposed(desc, problem, composed.emplace());
 
   require(problem.k() == problem.tokens.inner, "op(A) is ", problem.m(), " x ", problem.k(),
           " and op(B) is ", problem.tokens.inner, " x ", problem.n(), "; their K must be equal");
   if (problem.gate == Gate::none) {
-    checkOutputShape(desc, d, problem.m(), problem.n(), " (M x N)");
+    checkOutputShape(d, problem.m(), problem.n(), " (M x N)");
   } else {
     require(problem.m() % 2 == 0, "M is ", problem.m(),
             ", which is odd; a gated epilogue needs an even M = 2H");
-    checkOutputShape(desc, d, problem.m() / 2, problem.n(), " (M / 2 x N, with a gated epilogue)");
+    checkOutputShape(d, problem.m() / 2, problem.n(), " (M / 2 x N, with a gated epilogue)");
   }
   requireDistinctBatches(d);
   if (hasBias(desc))
-    problem.bias =
-        describeRowVector(desc, problem, desc.biasType, desc.biasBatchStride, "the bias");
+    problem.bias = describeRowVector(problem, biasTypeOf(desc, problem, layouts.c),
+                                     desc.biasBatchStride, "the bias");
   return problem;
 }
 
@@ -183,12 +188,13 @@ Problem bindProblem(weftLtDeviceKind_t device, const MatmulDesc& desc, const Mat
           "beta is not 0, which needs a C of M rows, and the gated expression reads C, which needs "
           "M / 2; pass the second as an operand");
   if (!problem.empty()) attach(problem.d, pointers.d, "D");
-  if (addsC) problem.c = bindC(desc, layouts, pointers.c, problem, problem.m(), "beta is not 0");
+  if (addsC) problem.c = bindC(layouts, pointers.c, problem, problem.m(), "beta is not 0");
   if (problem.empty()) return problem;
 
   if (problem.k() > 0) {
     attach(problem.weight, pointers.a, "A");
     attach(problem.tokens, pointers.b, "B");
+    placeScales(desc, problem, true);
   } else {
     problem.alpha = 0;  // an infinite alpha must not turn the empty sum into NaN
   }
@@ -198,11 +204,18 @@ Problem bindProblem(weftLtDeviceKind_t device, const MatmulDesc& desc, const Mat
   requireApart(problem.d, "D", problem.weight, "A", problem.batches);
   requireApart(problem.d, "D", problem.tokens, "B", problem.batches);
   requireApart(problem.d, "D", problem.bias, "the bias", problem.batches);
-  requireApart(problem.d, "D", problem.rowAlpha, "alpha", problem.batches);
+  requireApart(problem.d, "D", problem.factors[kRowAlpha], "alpha", problem.batches);
+  if (addsC && desc.scaleC != nullptr) {
+    const Matrix scale = scalarAt(desc.scaleC, WEFTLT_R_32F, "C's scale");
+    requireWide(problem, scale.type, "C's scale");
+    requireApart(problem.d, "D", scale, "C's scale", problem.batches);
+    problem.cScale = scale.start<const float>(0);
+  }
+  bindBatches(device, desc, problem);
   if (composed) {
     const Matrix c =
         composed->program.loads(kCSlot)
-            ? bindC(desc, layouts, pointers.c, problem, problem.d.inner, "the expression reads it")
+            ? bindC(layouts, pointers.c, problem, problem.d.inner, "the expression reads it")
             : Matrix{};
     bindComposed(desc, problem, c, *composed);
   }

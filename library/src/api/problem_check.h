@@ -40,10 +40,7 @@ Problem bindProblem(weftLtDeviceKind_t device, const MatmulDesc& desc, const Mat
 
 Gate gateOf(const MatmulDesc& desc);
 
-/// One column of M values in each batch. A type of -1 is D's.
-Layout layoutOfRows(const Problem& problem, int type, Index batchStride);
-
-/// Refuses a type of matrix that does not go with the compute type.
-void requireComputable(const MatmulDesc& desc, DataType type, const char* name);
+/// One column of M values in each batch.
+Layout layoutOfRows(const Problem& problem, DataType type, Index batchStride);
 
 }  // namespace weftlt::api

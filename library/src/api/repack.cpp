@@ -1,7 +1,8 @@
-// weftLtRepack and weftLtPad, which differ only in the sizes that they allow.
+// The calls that copy a matrix into another order, size or type.
 #include "api/handle.h"
 #include "api/names.h"
 #include "api/operand.h"
+#include "api/scales.h"
 #include "plan/devices.h"
 
 using namespace weftlt;
@@ -9,34 +10,85 @@ using namespace weftlt::api;
 
 namespace {
 
-void checkTypes(DataType source, DataType target) {
-  if (source == target || (isArithmetic(source) && isArithmetic(target))) return;
-  fail(WEFTLT_STATUS_NOT_SUPPORTED, "srcLayout's type is ", nameOf(kDataTypes, source),
-       " and dstLayout's is ", nameOf(kDataTypes, target),
-       "; an 8-bit type can only be copied to the same type");
-}
-
-void copy(const Context& context, const Operand& source, const void* src, const Operand& target,
-          void* dst, weftLtStream_t stream) {
-  checkTypes(source.layout().type, target.layout().type);
-  requireSameBatches(source, target);
-  Copy copy{source.matrix(), target.matrix(), target.batches()};
-  if (copy.target.empty() || copy.batches == 0) return;
-
-  if (copy.source.batchStride == 0 && copy.target.batchStride == 0) {
-    copy.batches = 1;  // one matrix that a batch shares
-  } else {
-    requireDistinctBatches(target);
+class CopyCall {
+ public:
+  CopyCall(weftLtMatrixLayout_t srcLayout, weftLtMatrixLayout_t dstLayout)
+      : source_(srcLayout, "srcLayout"), target_(dstLayout, "dstLayout") {
+    requireStrided(source_);
+    requireStrided(target_);
+    requireSameBatches(source_, target_);
   }
-  if (!copy.source.empty()) attach(copy.source, src, "src");
-  attach(copy.target, dst, "dst");
-  requireApart(copy.target, "dst", copy.source, "src", copy.batches);
 
-  logging::write(logging::Level::trace, "weftLtRepack", source.rows(), " x ", source.cols(), " ",
-                 nameOf(kOrders, source.layout().order), " to ", target.rows(), " x ",
-                 target.cols(), " ", nameOf(kOrders, target.layout().order));
-  plan::copy(context, copy, stream);
-}
+  DataType from() const { return source_.layout().type; }
+  DataType to() const { return target_.layout().type; }
+
+  void requireSameSize() const {
+    require(source_.rows() == target_.rows() && source_.cols() == target_.cols(), "dstLayout is ",
+            target_.rows(), " x ", target_.cols(), "; it must be srcLayout's ", source_.rows(),
+            " x ", source_.cols(), ", without any padding");
+  }
+
+  void requireRoom() const {
+    require(source_.rows() <= target_.rows() && source_.cols() <= target_.cols(), "dstLayout is ",
+            target_.rows(), " x ", target_.cols(), "; it must be at least srcLayout's ",
+            source_.rows(), " x ", source_.cols());
+  }
+
+  void requireTypes(bool suit, const char* rule) const {
+    if (suit) return;
+    fail(WEFTLT_STATUS_NOT_SUPPORTED, "srcLayout's type is ", nameOf(kDataTypes, from()),
+         " and dstLayout's is ", nameOf(kDataTypes, to()), "; ", rule);
+  }
+
+  void copy(const Context& context, const void* src, void* dst, weftLtStream_t stream) const {
+    requireTypes(from() == to() || (isArithmetic(from()) && isArithmetic(to())),
+                 "an integer, 8-bit or 4-bit type can only be copied to the same type (see "
+                 "weftLtQuantize and weftLtDequantize)");
+    if (!empty()) plan::copy(context, bind(src, dst), stream);
+  }
+
+  void recode(const Context& context, const void* src, void* dst, const weftLtScales_t* given,
+              bool measures, weftLtStream_t stream) const {
+    requireSameSize();
+    const Operand& coded = isQuantised(to()) ? target_ : source_;
+    ScaleOperand scales(given != nullptr ? *given : weftLtScales_t{}, coded.matrix(),
+                        coded.batches(), "the scales");
+    if (empty()) return;
+    measures = measures && scales.view().present;
+    require(!measures || to() != WEFTLT_R_4U || given->zeroPoints != nullptr,
+            "dstLayout's type is WEFTLT_R_4U, which needs zero points, but their pointer is NULL");
+    const Copy copy = bind(src, dst);
+    scales.attach();
+    scales.requireApartFrom(tensorOf(copy.target, copy.batches, "dst"));
+    if (measures) scales.requireApartFrom(tensorOf(copy.source, copy.batches, "src"));
+    plan::run(context,
+              {copy.source, copy.target, scales.view(), copy.batches, measures, scales.count()},
+              stream);
+  }
+
+ private:
+  bool empty() const { return target_.matrix().empty() || target_.batches() == 0; }
+
+  Copy bind(const void* src, void* dst) const {
+    Copy copy{source_.matrix(), target_.matrix(), target_.batches()};
+    if (copy.source.batchStride == 0 && copy.target.batchStride == 0) {
+      copy.batches = 1;  // one matrix that a batch shares
+    } else {
+      requireDistinctBatches(target_);
+    }
+    if (!copy.source.empty()) attach(copy.source, src, "src");
+    attach(copy.target, dst, "dst");
+    requireApart(copy.target, "dst", copy.source, "src", copy.batches);
+
+    logging::write(logging::Level::trace, "weftLtRepack", source_.rows(), " x ", source_.cols(),
+                   " ", nameOf(kOrders, source_.layout().order), " to ", target_.rows(), " x ",
+                   target_.cols(), " ", nameOf(kOrders, target_.layout().order));
+    return copy;
+  }
+
+  Operand source_;
+  Operand target_;
+};
 
 }  // namespace
 
@@ -44,12 +96,9 @@ weftLtStatus_t weftLtRepack(weftLtHandle_t handle, weftLtMatrixLayout_t srcLayou
                             weftLtMatrixLayout_t dstLayout, void* dst, weftLtStream_t stream) {
   return guarded(__func__, [&] {
     const Context& context = contextOf(handle);
-    const Operand source(srcLayout, "srcLayout");
-    const Operand target(dstLayout, "dstLayout");
-    require(source.rows() == target.rows() && source.cols() == target.cols(), "dstLayout is ",
-            target.rows(), " x ", target.cols(), "; it must be srcLayout's ", source.rows(), " x ",
-            source.cols(), ", without any padding");
-    copy(context, source, src, target, dst, stream);
+    const CopyCall call(srcLayout, dstLayout);
+    call.requireSameSize();
+    call.copy(context, src, dst, stream);
   });
 }
 
@@ -57,11 +106,50 @@ weftLtStatus_t weftLtPad(weftLtHandle_t handle, weftLtMatrixLayout_t srcLayout, 
                          weftLtMatrixLayout_t dstLayout, void* dst, weftLtStream_t stream) {
   return guarded(__func__, [&] {
     const Context& context = contextOf(handle);
-    const Operand source(srcLayout, "srcLayout");
-    const Operand target(dstLayout, "dstLayout");
-    require(source.rows() <= target.rows() && source.cols() <= target.cols(), "dstLayout is ",
-            target.rows(), " x ", target.cols(), "; it must be at least srcLayout's ",
-            source.rows(), " x ", source.cols());
-    copy(context, source, src, target, dst, stream);
+    const CopyCall call(srcLayout, dstLayout);
+    call.requireRoom();
+    call.copy(context, src, dst, stream);
+  });
+}
+
+weftLtStatus_t weftLtScalesGetSize(weftLtMatrixLayout_t layout, const weftLtScales_t* scales,
+                                   size_t* scaleBytes, size_t* zeroPointBytes) {
+  return guarded(__func__, [&] {
+    const Operand operand(layout, "layout");
+    weftLtScales_t format = nonNull(scales, "scales");
+    format.scales = &format;  // any address, so that a SCALAR counts
+    format.zeroPoints = nullptr;
+    const ScaleOperand sized(format, operand.matrix(), operand.batches(), "the scales");
+    if (scaleBytes != nullptr) *scaleBytes = sized.count() * elementBytes(sized.view().type);
+    if (zeroPointBytes != nullptr)
+      *zeroPointBytes = operand.layout().type == WEFTLT_R_4U ? sized.count() : 0;
+  });
+}
+
+weftLtStatus_t weftLtQuantize(weftLtHandle_t handle, weftLtMatrixLayout_t srcLayout,
+                              const void* src, weftLtMatrixLayout_t dstLayout, void* dst,
+                              const weftLtScales_t* scales, weftLtScaleSource_t source,
+                              weftLtStream_t stream) {
+  return guarded(__func__, [&] {
+    constexpr std::array kSources{WEFTLT_NAMED(WEFTLT_SCALES_COMPUTE),
+                                  WEFTLT_NAMED(WEFTLT_SCALES_GIVEN)};
+    const Context& context = contextOf(handle);
+    const CopyCall call(srcLayout, dstLayout);
+    requireOneOf(kSources, source, "source");
+    call.requireTypes(isSingle(call.from()) && isQuantised(call.to()),
+                      "quantising goes from f32, f16 or bf16 to an 8-bit or 4-bit type");
+    call.recode(context, src, dst, scales, source == WEFTLT_SCALES_COMPUTE, stream);
+  });
+}
+
+weftLtStatus_t weftLtDequantize(weftLtHandle_t handle, weftLtMatrixLayout_t srcLayout,
+                                const void* src, const weftLtScales_t* scales,
+                                weftLtMatrixLayout_t dstLayout, void* dst, weftLtStream_t stream) {
+  return guarded(__func__, [&] {
+    const Context& context = contextOf(handle);
+    const CopyCall call(srcLayout, dstLayout);
+    call.requireTypes(isQuantised(call.from()) && isSingle(call.to()),
+                      "dequantising goes from an 8-bit or 4-bit type to f32, f16 or bf16");
+    call.recode(context, src, dst, scales, false, stream);
   });
 }

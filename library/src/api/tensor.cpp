@@ -72,14 +72,20 @@ Tensor readTensor(weftLtTensorDesc_t desc, Label label) {
 }
 
 Tensor tensorOf(const Matrix& matrix, Index batches, Label label) {
-  const Matrix whole = matrix.withPadding();
+  if (matrix.indirect) {
+    // Its memory is unknown, so it is taken to overlap nothing.
+    return {{3, {{matrix.inner, matrix.outer, batches}}},
+            {nullptr, matrix.type, {{1, matrix.inner, matrix.inner * matrix.outer}}},
+            label};
+  }
+  const Matrix whole = matrix.withPadding().asBytes();
   return {{3, {{whole.inner, whole.outer, batches}}},
-          {matrix.data, matrix.type, {{whole.innerStride, whole.outerStride, whole.batchStride}}},
+          {matrix.data, whole.type, {{whole.innerStride, whole.outerStride, whole.batchStride}}},
           label};
 }
 
 std::byte* checkedAddress(const void* data, DataType type, Label label) {
-  const Index alignment = elementBytes(type);
+  const Index alignment = greater(elementBytes(type), 1);
   require(data != nullptr, label, " is NULL");
   require((reinterpret_cast<std::uintptr_t>(data) & (alignment - 1)) == 0, label, " is at ", data,
           "; its type needs an alignment of ", alignment, " bytes");

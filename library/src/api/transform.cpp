@@ -28,6 +28,7 @@ class TransformCall {
   TransformCall(const Context& context, const TransformDesc& desc, weftLtMatrixLayout_t layout,
                 void* data)
       : context_(context), desc_(desc), output_(layout, "Cdesc") {
+    requireStrided(output_);
     requireDistinctBatches(output_);
     transform_.output = output_.matrix();
     transform_.batches = output_.batches();
@@ -44,6 +45,7 @@ class TransformCall {
     transform_.inputs[slot] = {checkedMatrix(term), term.transposed};
     auto value = expression_.load(slot);
     if (onDevice) {
+      requireArithmetic({{}, {nullptr, desc_.scaleType, {}}, term.scaleName});
       transform_.work.tensors[2 + slot] = {
           scalarAt(term.scale, desc_.scaleType, term.scaleName).data, desc_.scaleType, {}};
       value = expression_.operate(WEFTLT_ELEMENTWISE_MUL, {expression_.load(2 + slot), value});
@@ -59,12 +61,13 @@ class TransformCall {
     const auto& [a, transposed] = transform_.inputs[0];
     const bool onlyA = sum_ == 0 && a.data != nullptr;
     const bool convertible = a.type == c.type || (isArithmetic(a.type) && isArithmetic(c.type));
-    if (onlyA && convertible && a.data != c.data && !(transposed && a.swizzled)) {
+    if (onlyA && convertible && a.data != c.data &&
+        !(transposed && (a.swizzled || isNibble(a.type)))) {
       return plan::copy(context_, {transposed ? a.transposed() : a, c, transform_.batches}, stream);
     }
 
     for (const Matrix& matrix : {a, transform_.inputs[1].matrix, c}) {
-      requireArithmetic(tensorOf(matrix, 1, "a matrix"));
+      requireArithmetic({{}, {nullptr, matrix.type, {}}, "a matrix"});
       transform_.work.inDouble |= matrix.type == WEFTLT_R_64F;
     }
     if (!sum_) expression_.constant(0);
@@ -81,6 +84,7 @@ class TransformCall {
     const Index cols = term.transposed ? operand.rows() : operand.cols();
     require(rows == output_.rows() && cols == output_.cols(), "op(", term.name, ") is ", rows,
             " x ", cols, ", but C is ", output_.rows(), " x ", output_.cols());
+    requireStrided(operand);
     requireSameBatches(operand, output_);
     Matrix matrix = operand.matrix();
     if (empty()) return matrix;

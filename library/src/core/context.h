@@ -9,7 +9,7 @@
 namespace weftlt {
 
 /// CPU instruction sets. Each includes those before it.
-enum class Isa : std::uint8_t { scalar, avx2, avx512, avx512bf16 };
+enum class Isa : std::uint8_t { scalar, avx2, avx512, avx512vnni, avx512bf16 };
 
 inline constexpr int kMaxThreads = 1024;
 

@@ -2,9 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 
+#include "core/groups.h"
 #include "core/program.h"
 #include "layout/matrix.h"
+#include "layout/scales.h"
 #include "numeric/activation.h"
 
 namespace weftlt {
@@ -20,6 +23,7 @@ struct EpilogueOperand {
     Index token;
     Index batch;
   } strides = {};
+  bool indirect = false;  // as a Matrix may be
 };
 
 struct ComposedEpilogue {
@@ -27,15 +31,24 @@ struct ComposedEpilogue {
   EpilogueOperand operands[kSlotCount];  // by slot, C and D included
 };
 
-/// d = epilogue(alpha * weight * tokens' + beta * c + bias).
+/// What multiplies the finished sums, besides a scalar alpha.
+enum Factor : std::uint8_t { kRowAlpha, kWeightScale, kTokenScale, kFactorCount };
+
+/// d = epilogue(alpha * factors * weight * tokens' + beta * cScale * c + bias).
 struct Problem {
-  Matrix weight;    // op(A): M lines of K
-  Matrix tokens;    // op(B): N lines of K
-  Matrix c;         // N lines of M; no data if it is not to be read
-  Matrix bias;      // N lines of M, with a stride of 0; no data if there is none
-  Matrix d;         // N lines of M, or of M / 2 if gated
-  Matrix rowAlpha;  // as the bias; if it has data, it takes the place of alpha
+  Matrix weight;                 // op(A): M lines of K
+  Matrix tokens;                 // op(B): N lines of K
+  Matrix c;                      // N lines of M; no data if it is not to be read
+  Matrix bias;                   // N lines of M, with a stride of 0; no data if there is none
+  Matrix d;                      // N lines of M, or of M / 2 if gated
+  Matrix factors[kFactorCount];  // each as the bias, with strides of 0 where it is the same
+  /// Only scales that must be applied inside the sums. The others are factors.
+  Scales weightScales;
+  Scales tokenScales;
+  const float* cScale = nullptr;
   Index batches = 1;
+  /// If present, each batch takes only some of the N tokens.
+  Groups groups;
 
   double alpha = 1;
   double beta = 0;
@@ -52,7 +65,11 @@ struct Problem {
   Index firstToken = 0;
 
   bool batchInvariant = false;
-  bool keepSubnormals = false;
+  bool pedantic = false;
+  bool fastAccumulation = false;
+  bool mayRoundTokens = false;
+  /// Whether the sums are exact, in int32.
+  bool integerSums = false;
   Index workspaceBytes = 0;  // that a kernel may use
   int multiprocessorTarget = 0;
 
@@ -61,25 +78,59 @@ struct Problem {
   WEFTLT_INLINE Index k() const { return weight.inner; }
   WEFTLT_INLINE bool empty() const { return m() == 0 || n() == 0 || batches == 0; }
 
+  WEFTLT_INLINE bool scalesAlongK() const { return weightScales.present || tokenScales.present; }
+  WEFTLT_INLINE bool hasNarrowOperand() const {
+    return isQuantised(weight.type) || isQuantised(tokens.type);
+  }
+  WEFTLT_INLINE bool hasPointerArrays() const {
+    return weight.indirect || tokens.indirect || c.indirect || d.indirect;
+  }
+  WEFTLT_INLINE bool finishesInDouble() const {
+    return d.type == WEFTLT_R_64F || d.type == WEFTLT_R_32I;
+  }
+
+  /// What to plan for in one batch, when the groups' own counts may be out of sight.
+  Index typicalTokens() const {
+    return groups.shareTokens() ? ceilDiv(n(), greater(batches, 1)) : n();
+  }
+  Index mostBusyBatches() const { return groups.shareTokens() ? lesser(batches, n()) : batches; }
+
+  /// Calls `visit` on each matrix that has a line of outputs for each token.
+  template <class Visitor>
+  void forEachOutputSide(const Visitor& visit) {
+    for (Matrix* matrix : {&c, &bias, &d}) visit(*matrix);
+    for (Matrix& factor : factors) visit(factor);
+  }
+
+  /// Calls `visit(address, bytes)` for each amax that the epilogue raises.
+  template <class Visitor>
+  void forEachAmax(const Visitor& visit) const {
+    for (int slot = 0; composed != nullptr && slot < kSlotCount; ++slot) {
+      const EpilogueOperand& amax = composed->operands[slot];
+      if (composed->program.reduces(slot)) visit(amax.data, elementBytes(amax.type));
+    }
+  }
+
   /// Whether the gate and the up projection are the two halves of the weight.
   WEFTLT_INLINE bool stacked() const { return gate == Gate::gateUp || gate == Gate::upGate; }
 
   template <class T>
   WEFTLT_INLINE T* locate(const EpilogueOperand& operand, Index batchIndex, Index token,
                           Index row) const {
-    return reinterpret_cast<T*>(operand.data) + (firstBatch + batchIndex) * operand.strides.batch +
+    const Index index = firstBatch + batchIndex;
+    return (operand.indirect ? reinterpret_cast<T* const*>(operand.data)[index]
+                             : reinterpret_cast<T*>(operand.data) + index * operand.strides.batch) +
            (firstToken + token) * operand.strides.token + row * operand.strides.row;
   }
 
-  WEFTLT_INLINE Problem batch(Index index) const {
+  Problem batch(Index index) const {
     Problem one = *this;
     one.batches = 1;
     one.weight = weight.batch(index);
     one.tokens = tokens.batch(index);
-    one.c = c.batch(index);
-    one.bias = bias.batch(index);
-    one.rowAlpha = rowAlpha.batch(index);
-    one.d = d.batch(index);
+    one.forEachOutputSide([=](Matrix& matrix) { matrix = matrix.batch(index); });
+    one.weightScales = weightScales.batch(index);
+    one.tokenScales = tokenScales.batch(index);
     one.firstBatch += index;
     return one;
   }

@@ -82,7 +82,8 @@ void splitTokens(const Problem& problem, const Routine& routine, Index mostToken
   const Index columns = plan.tokenBlocks * problem.batches;
   const bool ownColumns =
       columns >= plan.workers && plan.columnBytes() <= kPackedTokenBytes / plan.workers;
-  if (plan.workers > 1 && !ownColumns && plan.columnBytes() > caches().l2 / 4) {
+  if (plan.workers > 1 && !ownColumns && !problem.groups.present() &&
+      plan.columnBytes() > caches().l2 / 4) {
     plan.sharedColumns = std::clamp<Index>(kPackedTokenBytes / plan.columnBytes(), 1, columns);
   }
 }
@@ -100,15 +101,27 @@ void splitRows(const Problem& problem, const Routine& routine, Index mostRows, B
 
 }  // namespace
 
-Blocking chooseBlocking(const Context& context, const Problem& problem, Form form,
-                        const Routine& routine) {
+double workOf(const Problem& problem, Index tokens, Index batches) {
+  return static_cast<double>(problem.m()) * static_cast<double>(problem.k() + 1) *
+         static_cast<double>(tokens + kTokensPerRead) * static_cast<double>(batches);
+}
+
+int workersFor(const Context& context, double work) {
+  return workersFor(context, work, kWorkPerWorker);
+}
+
+Index scaledRunDepth(const Problem& problem, const Routine& routine) {
+  const bool integerRuns = routine.coding != TokenCoding::floats && !problem.integerSums;
+  if (!integerRuns && !problem.scalesAlongK() && !isNibble(problem.weight.type)) return 0;
+  return std::min(
+      {kMostRunDepth, problem.weightScales.groupDepth(), problem.tokenScales.groupDepth()});
+}
+
+Blocking chooseBlocking(const Problem& problem, Form form, const Routine& routine, int workers) {
   Blocking plan;
-  const double work = static_cast<double>(problem.m()) * static_cast<double>(problem.k() + 1) *
-                      static_cast<double>(problem.n() + kTokensPerRead) *
-                      static_cast<double>(problem.batches);
-  plan.workers = workersFor(context, work, kWorkPerWorker);
+  plan.workers = workers;
   plan.chunks = ceilDiv(problem.k(), problem.weight.pieceLength());
-  plan.tokenBytes = problem.weight.pieceLength() * elementBytes(routine.tokenType);
+  plan.tokenBytes = routine.steps * kPieceBytes;
 
   const Index half = problem.m() / 2;
   const Index secondHalf = problem.weight.swizzled ? roundDown(half, kPanelRows) : half;
@@ -117,7 +130,15 @@ Blocking chooseBlocking(const Context& context, const Problem& problem, Form for
   const Limits limits = form == Form::decode ? decodeLimits(problem, routine, plan)
                                              : prefillLimits(problem, routine, plan);
   const Index chunks = greater(plan.chunks, 1);
-  plan.blockChunks = evenSize(chunks, ceilDiv(chunks, limits.chunks), kChunksPerTile);
+  // No block of K cuts a run, so where the blocks end changes no bits.
+  const Index length = problem.weight.pieceLength();
+  const Index step = isQuantised(problem.weight.type) ? kMostRunDepth / length : kChunksPerTile;
+  plan.blockChunks = evenSize(chunks, ceilDiv(chunks, limits.chunks), step);
+  const Index runDepth = scaledRunDepth(problem, routine);
+  plan.scaled = runDepth > 0;
+  plan.runChunks = plan.scaled ? runDepth / length : plan.blockChunks;
+  if (routine.coding != TokenCoding::floats || problem.tokenScales.present)
+    plan.tokenRuns = ceilDiv(plan.chunks, plan.runChunks);
   splitTokens(problem, routine, limits.tokens, plan);
   splitRows(problem, routine, limits.rows, plan);
   return plan;

@@ -24,13 +24,28 @@ struct Blocking {
   Index blockChunks = 0;
   Index tokenBytes = 0;  // of one packed token in one chunk
 
+  bool scaled = false;  // whether each run is
+  Index runChunks = 0;
+  Index tokenRuns = 0;  // that one packed token has, if the kernel needs them
+
   /// How many columns the workers pack together and then share. With 0, each packs its own.
   Index sharedColumns = 0;
 
-  Index columnBytes() const { return roundUp(blockTokens * chunks * tokenBytes, kCacheLineBytes); }
+  Index columnCodeBytes() const { return blockTokens * chunks * tokenBytes; }
+  Index columnBytes() const {
+    return roundUp(columnCodeBytes() + blockTokens * tokenRuns * Index{sizeof(TokenRun)},
+                   kCacheLineBytes);
+  }
 };
 
-Blocking chooseBlocking(const Context& context, const Problem& problem, Form form,
-                        const Routine& routine);
+/// In multiply-adds, with the reading of the weight counted in.
+double workOf(const Problem& problem, Index tokens, Index batches);
+
+int workersFor(const Context& context, double work);
+
+/// How much of K is summed before it is scaled, or 0 if nothing is.
+Index scaledRunDepth(const Problem& problem, const Routine& routine);
+
+Blocking chooseBlocking(const Problem& problem, Form form, const Routine& routine, int workers);
 
 }  // namespace weftlt::cpu

@@ -19,7 +19,7 @@
 namespace weftlt::cpu {
 namespace {
 
-constexpr std::array kIsaNames{"scalar", "avx2", "avx512", "avx512bf16"};
+constexpr std::array kIsaNames{"scalar", "avx2", "avx512", "avx512vnni", "avx512bf16"};
 
 Isa detectIsa() {
 #if defined(WEFTLT_EMULATED)
@@ -36,7 +36,9 @@ Isa detectIsa() {
       !__builtin_cpu_supports("avx512vl")) {
     return Isa::avx2;
   }
-  return __builtin_cpu_supports("avx512bf16") ? Isa::avx512bf16 : Isa::avx512;
+  if (!__builtin_cpu_supports("avx512vnni")) return Isa::avx512;
+  const bool pairs = __builtin_cpu_supports("avx512bf16") && __builtin_cpu_supports("avx512vbmi");
+  return pairs ? Isa::avx512bf16 : Isa::avx512vnni;
 #else
   return Isa::scalar;
 #endif
@@ -77,7 +79,7 @@ Isa usableIsa() {
   }
   const auto* found = std::find(kIsaNames.begin(), kIsaNames.end(), name);
   require(found != kIsaNames.end(), "WEFTLT_MAX_ISA is \"", *limit,
-          "\"; it must be scalar, avx2, avx512 or avx512bf16");
+          "\"; it must be scalar, avx2, avx512, avx512vnni or avx512bf16");
   return std::min(kDetected, static_cast<Isa>(found - kIsaNames.begin()));
 }
 

@@ -1,8 +1,10 @@
 #include "cpu/matmul.h"
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
+#include "cpu/blocking.h"
 #include "cpu/driver.h"
 
 namespace weftlt::cpu {
@@ -10,7 +12,8 @@ namespace {
 
 /// Whether B is the operand to stream, as it is for callers that put their weight second.
 bool weightIsB(const Problem& problem) {
-  if (problem.gate != Gate::none || problem.composed != nullptr || problem.weight.swizzled)
+  if (problem.gate != Gate::none || problem.composed != nullptr || problem.weight.swizzled ||
+      problem.hasNarrowOperand() || problem.groups.present())
     return false;
   if (problem.tokens.swizzled) return true;
   // The exchange makes a column-major D's stores scattered, which only a thin D can afford.
@@ -20,28 +23,69 @@ bool weightIsB(const Problem& problem) {
 
 /// Whether the batches of `matrix` continue its lines.
 bool batchesAdjoin(const Matrix& matrix) {
-  return matrix.data == nullptr ||
-         (!matrix.swizzled && matrix.batchStride == matrix.outer * matrix.outerStride);
+  return matrix.data == nullptr || (!matrix.swizzled && !matrix.indirect &&
+                                    matrix.batchStride == matrix.outer * matrix.outerStride);
 }
 
-/// The same product in the form that the driver runs best.
-Problem normalised(Problem problem) {
-  if (weightIsB(problem)) {
+/// Batches that share a weight are just more tokens, and then the weight is read only once.
+void foldBatches(Problem& problem) {
+  bool folds = problem.composed == nullptr && !problem.groups.present() &&
+               problem.weight.sharedByBatch() && !problem.tokenScales.present &&
+               batchesAdjoin(problem.tokens);
+  problem.forEachOutputSide([&](const Matrix& matrix) { folds = folds && batchesAdjoin(matrix); });
+  if (!folds) return;
+  problem.tokens.outer *= problem.batches;
+  problem.forEachOutputSide([&](Matrix& matrix) { matrix.outer *= problem.batches; });
+  problem.batches = 1;
+}
+
+/// Calls `visit` with the same product in the form that the driver runs best.
+template <class Visitor>
+auto visitNormalised(const Problem& given, const Visitor& visit) {
+  const bool exchanges = weightIsB(given);
+  if (!exchanges && given.batches == 1) return visit(given);
+  Problem problem = given;
+  if (exchanges) {
     std::swap(problem.weight, problem.tokens);
-    for (Matrix* output : {&problem.c, &problem.bias, &problem.rowAlpha, &problem.d})
-      *output = output->transposed();
+    problem.forEachOutputSide([](Matrix& matrix) { matrix = matrix.transposed(); });
   }
-  // Batches that share a weight are just more tokens, and then the weight is read only once.
-  if (problem.batches > 1 && problem.composed == nullptr && problem.weight.batchStride == 0 &&
-      batchesAdjoin(problem.tokens) && batchesAdjoin(problem.c) && batchesAdjoin(problem.bias) &&
-      batchesAdjoin(problem.rowAlpha) && batchesAdjoin(problem.d)) {
-    for (Matrix* matrix :
-         {&problem.tokens, &problem.c, &problem.bias, &problem.rowAlpha, &problem.d}) {
-      matrix->outer *= problem.batches;
-    }
-    problem.batches = 1;
+  foldBatches(problem);
+  return visit(problem);
+}
+
+/// The time for each weight, in units common to the kernels of one problem.
+double timeFor(Isa isa, Form form, const Problem& problem, Index tokenCount) {
+  const auto tokens = static_cast<double>(tokenCount);
+  if (!isQuantised(problem.weight.type)) {
+    // Prefill pays once to transpose the weight. Decode pays a little for each token: more with 16
+    // registers, and more if every group of tokens widens the weight again.
+    constexpr std::array kSpeed{1.0, 4.0, 6.0, 6.0, 10.0};
+    constexpr double kTransposing = 4;
+    const bool widens = isa != Isa::avx512bf16 && elementBytes(problem.weight.type) == 2;
+    const double decodeRate = isa < Isa::avx512 ? 1.2 : widens ? 1.12 : 1.035;
+    const double time = form == Form::decode ? decodeRate * tokens : tokens + kTransposing;
+    return time / kSpeed[static_cast<size_t>(isa)];
   }
-  return problem;
+
+  // Counted in multiply-adds of one vector of the weight. Other instructions have more ports.
+  constexpr std::array kSpeed{0.5, 4.0, 6.0, 6.0, 6.0};
+  const Routine routine = routineOf(isa, form, problem);
+  const bool integers = routine.coding != TokenCoding::floats;
+  const auto steps = static_cast<double>(routine.steps);
+  const double unpacking =
+      (isNibble(problem.weight.type) ? 0.25 : 0.5) * static_cast<double>(routine.unpackOps);
+  const double products = steps * (integers && isa != Isa::avx512vnni ? 2 : 1);
+  const Index runDepth = scaledRunDepth(problem, routine);
+  const double scaling = runDepth > 0 ? 2.0 * static_cast<double>(problem.weight.pieceLength()) /
+                                            static_cast<double>(runDepth)
+                                      : 0;
+  // Decode scales four partial sums of each row, unless the lanes are rows.
+  const double decodeScaling = isNibble(problem.weight.type) ? scaling / 4 : scaling;
+  const double time = form == Form::decode
+                          ? static_cast<double>(ceilDiv(tokenCount, kGroupTokens)) * unpacking +
+                                tokens * 1.05 * (products + decodeScaling)
+                          : unpacking + 4 * steps + tokens * (products + scaling / 4);
+  return time / kSpeed[static_cast<size_t>(isa)];
 }
 
 }  // namespace
@@ -51,30 +95,41 @@ const char* refusal(Isa isa, Form form, const Context& context, const Problem& p
   if (problem.batchInvariant && form != Form::decode) {
     return "batch invariance needs one form of kernel at every N, and that is decode";
   }
-  if (isa == Isa::avx512bf16) {
-    if (problem.weight.type != WEFTLT_R_16BF || problem.tokens.type != WEFTLT_R_16BF) {
-      return "it needs A and B in bf16";
-    }
-    if (problem.keepSubnormals) return "it flushes subnormals, and the compute type is pedantic";
+  if (isa > Isa::avx512 && routineOf(isa, form, problem).multiply == nullptr) {
+    return isa == Isa::avx512vnni
+               ? "it needs an int8 or 4-bit A, and a B that is int8 or may be rounded"
+               : "it needs A and B in bf16, or in types that bf16 holds exactly";
   }
+  if (isa == Isa::avx512bf16 && problem.pedantic)
+    return "it flushes subnormals, and the compute type is pedantic";
   return nullptr;
 }
 
 double cost(Isa isa, Form form, const Problem& problem) {
-  // Time per weight, in multiply-adds. Prefill pays once to transpose it. Decode pays a little for
-  // each token: more with 16 registers, and more if every group of tokens widens the weight again.
-  constexpr std::array kSpeed{1.0, 4.0, 6.0, 10.0};
-  constexpr double kTransposing = 4;
-  const Problem normal = normalised(problem);
-  const auto tokens = static_cast<double>(normal.n());
-  const bool widens = isa != Isa::avx512bf16 && elementBytes(normal.weight.type) == 2;
-  const double decodeRate = isa < Isa::avx512 ? 1.2 : widens ? 1.12 : 1.035;
-  const double time = form == Form::decode ? decodeRate * tokens : tokens + kTransposing;
-  return time / kSpeed[static_cast<size_t>(isa)];
+  // Under batch invariance the choice must not depend on N.
+  if (problem.batchInvariant) return timeFor(isa, form, problem, kGroupTokens);
+  if (!problem.groups.present())
+    return visitNormalised(
+        problem, [&](const Problem& normal) { return timeFor(isa, form, normal, normal.n()); });
+  // A prefill kernel hands its smaller experts to decode, so it is never the slower.
+  const Index tokens = problem.typicalTokens();
+  const double decode = timeFor(isa, Form::decode, problem, tokens);
+  return form == Form::decode ? decode
+                              : 0.99 * std::min(decode, timeFor(isa, form, problem, tokens));
 }
 
 void run(Isa isa, Form form, const Context& context, const Problem& problem) {
-  multiply(context, normalised(problem), isa, form);
+  if (!problem.groups.present())
+    return visitNormalised(problem,
+                           [&](const Problem& normal) { multiply(context, normal, isa, form); });
+
+  Index mostDecodeTokens = form == Form::decode ? problem.n() : 0;
+  while (mostDecodeTokens < problem.n() &&
+         timeFor(isa, Form::decode, problem, mostDecodeTokens + 1) <=
+             timeFor(isa, Form::prefill, problem, mostDecodeTokens + 1)) {
+    ++mostDecodeTokens;
+  }
+  multiplyGroups(context, problem, isa, mostDecodeTokens);
 }
 
 }  // namespace weftlt::cpu

@@ -1,5 +1,6 @@
 #include "cpu/pack_tokens.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "cpu/block_reader.h"
@@ -7,30 +8,97 @@
 namespace weftlt::cpu {
 namespace {
 
-/// Spreads one token's `bytes` over the chunks, `stride` apart.
-template <Index kTokenBytes>
-void scatter(const std::byte* from, Index bytes, std::byte* to, Index stride) {
-  const Index whole = bytes / kTokenBytes;
-  for (Index chunk = 0; chunk < whole; ++chunk) {
-    std::memcpy(to + chunk * stride, from + chunk * kTokenBytes, kTokenBytes);
+static_assert(BlockReader::kElements == kMostRunDepth);
+
+/// Packs one block of K, a stretch of one token at a time.
+class TokenPacker {
+ public:
+  TokenPacker(Isa isa, const Routine& routine, const Problem& problem, Index batch,
+              const PackedTokens& packed, Range block)
+      : unit_(isaUnit(isa)),
+        routine_(routine),
+        packed_(packed),
+        scales_(problem.tokenScales.batch(batch)),
+        rounds_(!isQuantised(problem.tokens.type)),
+        block_(block),
+        chunkDepth_(problem.weight.pieceLength()),
+        runDepth_(packed.runChunks * chunkDepth_) {}
+
+  /// `token` counts from the first that is packed, and `k` from the start of the block.
+  void pack(const std::byte* values, Index count, Range group, Index token, Index k) const {
+    const Index stride = group.size() * kPieceBytes;
+    const Index steps = ceilDiv(count, chunkDepth_) * routine_.steps;
+    std::byte* target = packed_.at(block_, group) + k / chunkDepth_ * routine_.steps * stride +
+                        (token - group.begin) * kPieceBytes;
+    if (packed_.runs == nullptr)
+      return scatter(values, count * elementBytes(routine_.tokenType), steps, target, stride);
+
+    TokenRun* runs =
+        packed_.runsAt(block_, group) + k / runDepth_ * group.size() + token - group.begin;
+    if (routine_.coding == TokenCoding::floats) {
+      scatter(values, count * elementBytes(routine_.tokenType), steps, target, stride);
+    } else {
+      alignas(kCacheLineBytes) std::array<std::byte, 2 * kMostRunDepth> codes;
+      encode(reinterpret_cast<const float*>(values), count, codes.data(), runs, group.size(),
+             k % runDepth_ == 0);
+      scatter(codes.data(), steps * kPieceBytes, steps, target, stride);
+    }
+    for (Index done = 0; scales_.present && done < count; done += runDepth_, runs += group.size()) {
+      runs->scale = scales_.scale(
+          scales_.offset(packed_.tokens.begin + token, block_.begin * chunkDepth_ + k + done));
+    }
   }
-  if (const Index rest = bytes % kTokenBytes; rest > 0) {
-    std::memset(to + whole * stride, 0, kTokenBytes);
-    std::memcpy(to + whole * stride, from + whole * kTokenBytes, rest);
+
+ private:
+  /// Spreads `bytes`, and then zeros, over the steps.
+  static void scatter(const std::byte* from, Index bytes, Index steps, std::byte* to,
+                      Index stride) {
+    const Index whole = bytes / kPieceBytes;
+    for (Index step = 0; step < whole; ++step)
+      std::memcpy(to + step * stride, from + step * kPieceBytes, kPieceBytes);
+    for (Index step = whole; step < steps; ++step) std::memset(to + step * stride, 0, kPieceBytes);
+    if (const Index rest = bytes % kPieceBytes; rest > 0)
+      std::memcpy(to + whole * stride, from + whole * kPieceBytes, rest);
   }
-}
+
+  /// A run longer than the stretch gathers the sums of several.
+  void encode(const float* values, Index count, std::byte* codes, TokenRun* runs, Index stride,
+              bool startsRun) const {
+    std::array<float, kMostRunDepth> padded;
+    if (count % kLeastGroup != 0) {
+      std::fill(std::copy_n(values, count, padded.begin()), padded.end(), 0.F);
+      values = padded.data();
+      count = roundUp(count, kLeastGroup);
+    }
+    const Index codeBytes = routine_.coding == TokenCoding::shorts ? 2 : 1;
+    for (Index done = 0; done < count; done += runDepth_, runs += stride) {
+      const TokenRun run = unit_.encode(values + done, lesser(count - done, runDepth_), rounds_,
+                                        routine_.coding, codes + done * codeBytes);
+      *runs = {run.scale, startsRun ? run.sum : runs->sum + run.sum};
+    }
+  }
+
+  const IsaUnit& unit_;
+  const Routine& routine_;
+  const PackedTokens& packed_;
+  Scales scales_;
+  bool rounds_;
+  Range block_;
+  Index chunkDepth_;
+  Index runDepth_;
+};
 
 }  // namespace
 
-void packTokens(Isa isa, const Matrix& tokens, DataType type, const PackedTokens& packed,
-                Index blockIndex) {
-  const Index chunkDepth = packed.tokenBytes / elementBytes(type);
+void packTokens(Isa isa, const Routine& routine, const Problem& problem, Index batch,
+                const PackedTokens& packed, Index blockIndex) {
+  const Matrix tokens = problem.tokens.batch(batch);
+  const Index chunkDepth = problem.weight.pieceLength();
   const Range block = packed.block(blockIndex);
   const Range depth{block.begin * chunkDepth, lesser(block.end * chunkDepth, tokens.inner)};
-  const auto scatterToken =
-      packed.tokenBytes == kPieceBytes ? scatter<kPieceBytes> : scatter<2 * kPieceBytes>;
+  const TokenPacker packer(isa, routine, problem, batch, packed, block);
 
-  BlockReader reader(isa, type);
+  BlockReader reader(isa, routine.tokenType);
   Index firstGroup = 0;
   for (Index first = 0; first < packed.tokens.size(); first += BlockReader::kLines) {
     const Range lines{packed.tokens.begin + first,
@@ -40,16 +108,11 @@ void packTokens(Isa isa, const Matrix& tokens, DataType type, const PackedTokens
     for (Index k = depth.begin; k < depth.end; k += BlockReader::kElements) {
       const Matrix read =
           reader.read(tokens.window(lines, {k, lesser(k + BlockReader::kElements, depth.end)}));
-      const Index chunk = (k - depth.begin) / chunkDepth;
       Index groupIndex = firstGroup;
       Range group = packed.group(groupIndex);
       for (Index token = first; token < first + read.outer; ++token) {
         if (token == group.end) group = packed.group(++groupIndex);
-        const Index stride = group.size() * packed.tokenBytes;
-        scatterToken(
-            read.at(token - first, 0), read.inner * elementBytes(type),
-            packed.at(block, group) + chunk * stride + (token - group.begin) * packed.tokenBytes,
-            stride);
+        packer.pack(read.at(token - first, 0), read.inner, group, token, k - depth.begin);
       }
     }
   }

@@ -2,29 +2,35 @@
 
 namespace weftlt::cpu {
 
-// kernels/unit.cpp defines each of these.
-namespace scalar {
-extern const IsaUnit kUnit;
-}
-namespace avx2 {
-extern const IsaUnit kUnit;
-}
-namespace avx512 {
-extern const IsaUnit kUnit;
-}
-namespace avx512bf16 {
-extern const IsaUnit kUnit;
-}
+// kernels/multiply.cpp defines `routine` in each of these, and kernels/unit.cpp `kUnit`.
+#define WEFTLT_DECLARE_ISA(isa)                       \
+  namespace isa {                                     \
+  Routine routine(Form form, const Problem& problem); \
+  extern const IsaUnit kUnit;                         \
+  }
+WEFTLT_DECLARE_ISA(scalar)
+WEFTLT_DECLARE_ISA(avx2)
+WEFTLT_DECLARE_ISA(avx512)
+WEFTLT_DECLARE_ISA(avx512vnni)
+WEFTLT_DECLARE_ISA(avx512bf16)
 
-const IsaUnit& isaUnit(Isa isa) {
+Routine routineOf(Isa isa, Form form, const Problem& problem) {
   switch (isa) {
 #if defined(__x86_64__) || defined(WEFTLT_EMULATED)
-    case Isa::avx2: return avx2::kUnit;
-    case Isa::avx512: return avx512::kUnit;
-    case Isa::avx512bf16: return avx512bf16::kUnit;
+    case Isa::avx2: return avx2::routine(form, problem);
+    case Isa::avx512: return avx512::routine(form, problem);
+    case Isa::avx512vnni: return avx512vnni::routine(form, problem);
+    case Isa::avx512bf16: return avx512bf16::routine(form, problem);
 #endif
-    default: return scalar::kUnit;
+    default: return scalar::routine(form, problem);
   }
+}
+
+const IsaUnit& isaUnit([[maybe_unused]] Isa isa) {
+#if defined(__x86_64__) || defined(WEFTLT_EMULATED)
+  if (isa >= Isa::avx2) return isa == Isa::avx2 ? avx2::kUnit : avx512::kUnit;
+#endif
+  return scalar::kUnit;
 }
 
 }  // namespace weftlt::cpu

@@ -9,6 +9,8 @@
 // Loops over arrays of vectors must be unrolled for the arrays to become registers.
 #define WEFTLT_UNROLL _Pragma("GCC unroll 32")
 
+#define WEFTLT_INLINE_LAMBDA __attribute__((always_inline))
+
 namespace weftlt::cpu {
 
 template <class T, std::size_t kCount>
@@ -43,6 +45,34 @@ WEFTLT_INLINE auto shuffleLanes(V a, V b, std::index_sequence<kLane...> /*lanes*
 template <std::size_t kCount, auto kPick, class V>
 WEFTLT_INLINE auto shuffle(V a, V b) {
   return shuffleLanes<kPick>(a, b, std::make_index_sequence<kCount>{});
+}
+
+template <class V, auto kValue, std::size_t... kLane>
+WEFTLT_INLINE V tabulateLanes(std::index_sequence<kLane...> /*lanes*/) {
+  constexpr V kTable{kValue(kLane)...};
+  return kTable;
+}
+
+/// The vector whose lane i is kValue(i).
+template <class V, auto kValue>
+WEFTLT_INLINE V tabulate() {
+  return tabulateLanes<V, kValue>(std::make_index_sequence<kLanesOf<V>>{});
+}
+
+template <std::size_t kDistance>
+constexpr std::size_t partnerAt(std::size_t lane) {
+  return lane ^ kDistance;
+}
+
+/// All the lanes combined, in pairs.
+template <std::size_t kDistance = 1, class V, class Combine>
+WEFTLT_INLINE auto foldLanes(V vector, const Combine& combine) {
+  if constexpr (kDistance == kLanesOf<V>) {
+    return vector[0];
+  } else {
+    return foldLanes<2 * kDistance>(
+        combine(vector, shuffle<kLanesOf<V>, partnerAt<kDistance>>(vector, vector)), combine);
+  }
 }
 
 /// Picks the even (0) or the odd (1) runs of kRun lanes.

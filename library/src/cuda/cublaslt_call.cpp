@@ -32,10 +32,11 @@ bool needsNoFinish(const Problem& problem) {
   const bool biasSuits = likeD(problem.bias) && d.type == problem.weight.type &&
                          elementBytes(d.type) > 2 && alignmentOf(problem.bias) >= kPieceBytes;
   const bool scalesSuit =
-      problem.alpha != 0 && problem.deviceAlpha == nullptr && problem.rowAlpha.data == nullptr;
+      problem.alpha != 0 && problem.deviceAlpha == nullptr && problem.cScale == nullptr &&
+      std::ranges::count(problem.factors, nullptr, &Matrix::data) == kFactorCount;
   return problem.activation.kind == ActivationKind::none && problem.composed == nullptr &&
          scalesSuit && linesAreColumns(d) &&
-         (d.type == problem.weight.type || d.type == WEFTLT_R_32F) &&
+         ((d.type == problem.weight.type && !isFp8(d.type)) || d.type == WEFTLT_R_32F) &&
          (problem.c.data == nullptr || (likeD(problem.c) && linesAreColumns(problem.c))) &&
          (problem.bias.data == nullptr || biasSuits);
 }

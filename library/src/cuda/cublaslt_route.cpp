@@ -41,10 +41,11 @@ Index slabBytes(const Problem& problem) {
 }
 
 Problem tokensOf(Problem problem, Range tokens) {
-  for (Matrix* matrix :
-       {&problem.tokens, &problem.c, &problem.bias, &problem.rowAlpha, &problem.d}) {
-    if (matrix->data != nullptr) *matrix = matrix->window(tokens, {0, matrix->inner});
-  }
+  const auto cut = [&](Matrix& matrix) {
+    if (matrix.data != nullptr) matrix = matrix.window(tokens, {0, matrix.inner});
+  };
+  cut(problem.tokens);
+  problem.forEachOutputSide(cut);
   problem.firstToken += tokens.begin;
   return problem;
 }
@@ -69,6 +70,8 @@ void launchOurs(const Context& context, const Problem& problem, const Launch& la
 
 template <int kRank>
 void run(const Context& context, const Problem& problem, const Launch& launch) {
+  // The heuristic does not see C.
+  if (problem.c.indirect) return launchOurs(context, problem, launch);
   const CublasLt& library = *CublasLt::get();
   cublasLtHandle_t handle = library.handle(context.deviceIndex);
   const auto tryCublasLt = [&](const Problem& part, const Launch& partLaunch) {
@@ -96,6 +99,11 @@ void run(const Context& context, const Problem& problem, const Launch& launch) {
 const char* refusal(const Context& /*context*/, const Problem& problem) {
   if (problem.weight.swizzled || problem.tokens.swizzled) return "cuBLASLt has no swizzled orders";
   if (problem.weight.type != problem.tokens.type) return "cuBLASLt needs A and B in one type";
+  if (problem.weight.type == WEFTLT_R_8I || problem.scalesAlongK() || problem.groups.present() ||
+      problem.weight.indirect || problem.tokens.indirect || problem.d.indirect)
+    return "int8, scales along K, groups and arrays of pointers are not passed on to cuBLASLt";
+  if (problem.pedantic && isFp8(problem.weight.type))
+    return "its FP8 sums are short, and the compute type is pedantic";
   if (problem.batchInvariant) return "cuBLASLt is not batch invariant";
   if (problem.k() == 0) return "it needs K of at least 1";
   return CublasLt::get() == nullptr ? "cuBLASLt cannot be loaded" : nullptr;

@@ -20,23 +20,27 @@ Rates ratesOf(const Context& context) {
 }  // namespace
 
 const char* tensorCoreRefusal(const Context& /*context*/, const Problem& problem) {
-  if (elementBytes(problem.weight.type) != 2 || problem.weight.type != problem.tokens.type) {
-    return "it needs A and B both in f16 or both in bf16";
-  }
+  const bool alike =
+      elementBytes(problem.weight.type) == 2 && problem.weight.type == problem.tokens.type;
+  if (!alike && (!isQuantised(problem.weight.type) || elementBytes(problem.tokens.type) > 2))
+    return "it needs A and B both in f16 or both in bf16, or a quantised A and a B of 16 bits or "
+           "fewer";
   if (problem.k() == 0 || problem.k() > Index{1} << 30) return "it needs K from 1 to 2^30";
   return nullptr;
 }
 
 double streamingTime(const Context& context, const Problem& problem) {
-  const double elements =
-      static_cast<double>(problem.m() * problem.k()) * static_cast<double>(problem.batches);
-  return 2 * elements / (ratesOf(context).bytes * context.multiprocessors);
+  const double bytes =
+      static_cast<double>(byteCount(problem.weight.type, problem.m() * problem.k())) *
+      static_cast<double>(problem.mostBusyBatches());
+  return bytes / (ratesOf(context).bytes * context.multiprocessors);
 }
 
 double tiledTime(const Context& context, const Problem& problem, Index rows, Index tokens,
                  double efficiency) {
   constexpr double kTileOverhead = 2;
-  const auto tiles = ceilDiv(problem.m(), rows) * ceilDiv(problem.n(), tokens) * problem.batches;
+  const auto tiles = ceilDiv(problem.m(), rows) * ceilDiv(problem.typicalTokens(), tokens) *
+                     problem.mostBusyBatches();
   const auto waves = static_cast<double>(ceilDiv(tiles, multiprocessorsFor(context, problem)));
   const auto tileFlops = static_cast<double>(2 * rows * tokens * problem.k());
   const double computing = waves * tileFlops / (efficiency * ratesOf(context).flops);

@@ -51,6 +51,11 @@ void DeviceScope::requireReachable(const void* pointer, const char* name) const 
           " is on CUDA device ", attributes.device, ", but the handle is on device ", device_);
 }
 
+void DeviceScope::requireReachable(const Scales& scales) const {
+  requireReachable(scales.data, "a scale");
+  requireReachable(scales.zeros, "a zero point");
+}
+
 void DeviceScope::requireReachable(const Problem& problem, const Launch& launch) const {
   requireReachable(problem.weight.data, "A");
   requireReachable(problem.tokens.data, "B");
@@ -59,22 +64,19 @@ void DeviceScope::requireReachable(const Problem& problem, const Launch& launch)
   requireReachable(problem.bias.data, "the bias");
   requireReachable(problem.deviceAlpha, "alpha");
   requireReachable(problem.deviceBeta, "beta");
-  requireReachable(problem.rowAlpha.data, "alpha");
+  for (const Matrix& factor : problem.factors) requireReachable(factor.data, "alpha or a scale");
+  requireReachable(problem.weightScales);
+  requireReachable(problem.tokenScales);
+  requireReachable(problem.cScale, "C's scale");
+  requireReachable(problem.groups.values, "WEFTLT_MATMUL_DESC_GROUP_POINTER");
   requireReachable(launch.workspace, "the workspace");
   if (problem.composed == nullptr) return;
   for (const EpilogueOperand& operand : problem.composed->operands)
     requireReachable(operand.data, "an operand of the epilogue");
 }
 
-void clearScalar(std::byte* scalar, DataType type, weftLtStream_t stream) {
-  check(cudaMemsetAsync(scalar, 0, elementBytes(type), stream), "clearing an amax");
-}
-
-void clearAmaxes(const Problem& problem, weftLtStream_t stream) {
-  for (int slot = 0; problem.composed != nullptr && slot < kSlotCount; ++slot) {
-    const EpilogueOperand& operand = problem.composed->operands[slot];
-    if (problem.composed->program.reduces(slot)) clearScalar(operand.data, operand.type, stream);
-  }
+void clear(void* memory, Index bytes, weftLtStream_t stream) {
+  check(cudaMemsetAsync(memory, 0, bytes, stream), "clearing an amax or scales");
 }
 
 Index multiprocessorsFor(const Context& context, const Problem& problem) {
@@ -83,21 +85,23 @@ Index multiprocessorsFor(const Context& context, const Problem& problem) {
 }
 
 CUtensorMap makeTensorMap(const Matrix& matrix, Index batches, int lines) {
+  const Index bytes = elementBytes(matrix.type);
   // The stride of an axis of one is never followed, but must still be a valid one.
   const Index lineBytes =
-      roundUp(2 * (matrix.outer > 1 ? matrix.outerStride : matrix.inner), kPieceBytes);
+      roundUp(bytes * (matrix.outer > 1 ? matrix.outerStride : matrix.inner), kPieceBytes);
   const bool batched = matrix.batchStride != 0;
   const auto wide = [](Index value) { return static_cast<cuuint64_t>(value); };
-  const std::array sizes{wide(matrix.inner), wide(matrix.outer), wide(batched ? batches : 1)};
+  const std::array sizes{wide(bytes * matrix.inner), wide(matrix.outer),
+                         wide(batched ? batches : 1)};
   const std::array strides{wide(lineBytes),
-                           wide(batched ? 2 * matrix.batchStride : lineBytes * matrix.outer)};
-  const std::array<cuuint32_t, 3> box{64, static_cast<cuuint32_t>(lines), 1};
+                           wide(batched ? bytes * matrix.batchStride : lineBytes * matrix.outer)};
+  const std::array<cuuint32_t, 3> box{128, static_cast<cuuint32_t>(lines), 1};
   const std::array<cuuint32_t, 3> steps{1, 1, 1};
 
   CUtensorMap map;
   const CUresult result = WEFTLT_DRIVER(cuTensorMapEncodeTiled)(
-      &map, CU_TENSOR_MAP_DATA_TYPE_UINT16, 3, matrix.data, sizes.data(), strides.data(),
-      box.data(), steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+      &map, CU_TENSOR_MAP_DATA_TYPE_UINT8, 3, matrix.data, sizes.data(), strides.data(), box.data(),
+      steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
       CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
   if (result != CUDA_SUCCESS) {
     fail(WEFTLT_STATUS_EXECUTION_FAILED, "cuTensorMapEncodeTiled refused B with error ", result);

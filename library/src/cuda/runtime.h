@@ -23,6 +23,7 @@ class DeviceScope {
 
   /// Refuses a pointer, other than null, that this GPU cannot follow.
   void requireReachable(const void* pointer, const char* name) const;
+  void requireReachable(const Scales& scales) const;
   void requireReachable(const Problem& problem, const Launch& launch) const;
 
  private:
@@ -31,23 +32,22 @@ class DeviceScope {
   bool switched_ = false;
 };
 
-/// Zeroes an amax before the kernel that raises it.
-void clearScalar(std::byte* scalar, DataType type, weftLtStream_t stream);
-void clearAmaxes(const Problem& problem, weftLtStream_t stream);
+/// Zeroes memory before the kernel that raises it.
+void clear(void* memory, Index bytes, weftLtStream_t stream);
 
 /// A kernel's `run`, on the right GPU and with its pointers checked.
 template <void (*kRun)(const Context&, const Problem&, const Launch&)>
 void onDevice(const Context& context, const Problem& problem, const Launch& launch) {
   const DeviceScope scope(context);
   scope.requireReachable(problem, launch);
-  clearAmaxes(problem, launch.stream);
+  problem.forEachAmax([&](std::byte* amax, Index bytes) { clear(amax, bytes, launch.stream); });
   kRun(context, problem, launch);
 }
 
 /// How many multiprocessors to plan for.
 Index multiprocessorsFor(const Context& context, const Problem& problem);
 
-/// Describes batches of 16-bit lines to the tensor copy engine, in boxes of `lines` x 128 bytes
+/// Describes batches of lines, as bytes, to the tensor copy engine, in boxes of `lines` x 128 bytes
 /// that land in its 128-byte swizzle. What lies outside the matrix reads as zero.
 CUtensorMap makeTensorMap(const Matrix& matrix, Index batches, int lines);
 

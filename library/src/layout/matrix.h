@@ -20,6 +20,8 @@ struct Matrix {
   Index outerStride = 0;
   Index innerStride = 1;
   Index batchStride = 0;
+  /// Whether `data` is an array of pointers, one for each matrix of the batch.
+  bool indirect = false;
 
   /// Lines that follow one another with no gaps.
   WEFTLT_INLINE static Matrix dense(void* data, DataType type, Index outer, Index inner) {
@@ -32,8 +34,11 @@ struct Matrix {
     return matrix;
   }
 
-  WEFTLT_INLINE Index pieceLength() const { return kPieceBytes / elementBytes(type); }
+  WEFTLT_INLINE Index pieceLength() const {
+    return isNibble(type) ? 2 * kPieceBytes : kPieceBytes / elementBytes(type);
+  }
   WEFTLT_INLINE bool empty() const { return outer == 0 || inner == 0; }
+  WEFTLT_INLINE bool sharedByBatch() const { return batchStride == 0 && !indirect; }
   WEFTLT_INLINE bool hasContiguousLines() const { return !swizzled && innerStride == 1; }
 
   /// The matrix as memory holds it: with its padding, if swizzled.
@@ -44,26 +49,43 @@ struct Matrix {
     return matrix;
   }
 
+  /// A 4-bit matrix as the stretch of bytes that holds it. Any other as it is.
+  WEFTLT_INLINE Matrix asBytes() const {
+    if (!isNibble(type)) return *this;
+    return {data, WEFTLT_R_8U,     swizzled, outer, ceilDiv(inner, 2), outerStride / 2,
+            1,    batchStride / 2, indirect};
+  }
+
   WEFTLT_INLINE Index offset(Index line, Index element) const {
+    if (swizzled && isNibble(type)) return swizzledNibbleOffset(line, element, outerStride);
     return swizzled ? swizzledOffset(line, element, outerStride, pieceLength())
                     : line * outerStride + element * innerStride;
   }
 
   WEFTLT_INLINE std::byte* at(Index line, Index element) const {
-    return data + offset(line, element) * elementBytes(type);
+    return data + byteCount(type, offset(line, element));
+  }
+
+  template <class T>
+  WEFTLT_INLINE T* start(Index batchIndex) const {
+    return indirect ? reinterpret_cast<T* const*>(data)[batchIndex]
+                    : reinterpret_cast<T*>(data) + batchIndex * batchStride;
   }
 
   /// As at(), where the element type is known, so that no division is left for run time.
   template <class T>
   WEFTLT_INLINE T* element(Index line, Index index, Index batchIndex = 0) const {
-    return reinterpret_cast<T*>(data) + batchIndex * batchStride +
+    return start<T>(batchIndex) +
            (swizzled ? swizzledOffset(line, index, outerStride, kPieceBytes / sizeof(T))
                      : line * outerStride + index * innerStride);
   }
 
   WEFTLT_INLINE Matrix batch(Index index) const {
     Matrix matrix = *this;
-    if (data != nullptr) matrix.data += index * batchStride * elementBytes(type);
+    matrix.indirect = false;
+    if (data != nullptr)
+      matrix.data =
+          indirect ? start<std::byte>(index) : data + byteCount(type, index * batchStride);
     return matrix;
   }
 
@@ -78,7 +100,7 @@ struct Matrix {
 
   /// Not for a swizzled matrix.
   WEFTLT_INLINE Matrix transposed() const {
-    return {data, type, false, inner, outer, innerStride, outerStride, batchStride};
+    return {data, type, false, inner, outer, innerStride, outerStride, batchStride, indirect};
   }
 };
 

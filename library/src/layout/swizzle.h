@@ -25,4 +25,13 @@ WEFTLT_INLINE constexpr Index swizzledOffset(Index row, Index k, Index depth, In
          row % kPanelRows * pieceLength + k % pieceLength;
 }
 
+/// 4-bit elements have the same panels and chunks, but a row's turn is a word of 8 and not a piece,
+/// so that each lane of a vector has one row. The low halves of its bytes are the first four.
+inline constexpr Index kNibblesPerWord = 8;
+
+WEFTLT_INLINE constexpr Index swizzledNibbleOffset(Index row, Index k, Index depth) {
+  return swizzledOffset(row, k - k % kNibblesPerWord, depth, kNibblesPerWord) + k % 4 * 2 +
+         k / 4 % 2;
+}
+
 }  // namespace weftlt

@@ -26,7 +26,7 @@ WEFTLT_INLINE Bits narrowToBFloat16(Float value) {
 }
 
 template <class Float, class Bits>
-WEFTLT_INLINE Float widenHalf(Bits bits) {
+WEFTLT_INLINE constexpr Float widenHalf(Bits bits) {
   const Bits magnitude = (bits & 0x7FFFU) << 13;
   const Bits normal = magnitude + ((127U - 15U) << 23);
   // Giving a subnormal a leading one and subtracting that one lets the FPU normalise it.
@@ -49,6 +49,69 @@ WEFTLT_INLINE Bits narrowToHalf(Float value) {
   return (magnitude >= 0x47800000U ? special : finite) | ((bits >> 16) & 0x8000U);
 }
 
+/// What an E4M3 is worth over the half that e4m3AsHalf makes of it.
+inline constexpr float kE4M3OverHalf = 256;
+
+/// `spread` is the code in the high byte of 16 bits, shifted right by one with its sign. The carry
+/// out of an all-ones magnitude turns the sign's copy into the exponent bit that NaN alone has.
+template <class Bits>
+WEFTLT_INLINE constexpr Bits e4m3AsHalf(Bits spread) {
+  return spread ^ ((spread + 0x80) & 0x4000);
+}
+
+template <class Float, class Bits>
+WEFTLT_INLINE constexpr Float widenE4M3(Bits bits) {
+  return widenHalf<Float>(e4m3AsHalf<Bits>(bits << 7 | (bits & 0x80U) << 8)) * kE4M3OverHalf;
+}
+
+template <class Float, class Bits>
+WEFTLT_INLINE Float widenUE8M0(Bits bits) {
+  // Both ends need the first bit of the fraction: 0 to be a subnormal, and 255 to be NaN.
+  return bitCast<Float>(bits - 1U > 253U ? bits << 23 | 0x400000U : bits << 23);
+}
+
+/// A float of 8 bits or fewer, which saturates at the code kLargest.
+template <unsigned kExponentBits, unsigned kFractionBits, unsigned kLargest, unsigned kNan>
+struct SmallFloat {
+  template <class Bits, class Float>
+  WEFTLT_INLINE static Bits narrow(Float value) {
+    constexpr unsigned kBias = (1U << (kExponentBits - 1)) - 1;
+    constexpr unsigned kCut = 23 - kFractionBits;
+    // This float's last bit is worth a subnormal's, so the addition does the rounding.
+    constexpr unsigned kRounder = (128 - kBias + kCut) << 23;
+    const Bits bits = bitCast<Bits>(value);
+    const Bits magnitude = bits & 0x7FFFFFFFU;
+    const Bits normal =
+        (magnitude - ((127 - kBias) << 23) + ((1U << (kCut - 1)) - 1) + (magnitude >> kCut & 1U)) >>
+        kCut;
+    const Bits subnormal =
+        bitCast<Bits>(bitCast<Float>(magnitude) + bitCast<float>(kRounder)) - kRounder;
+    const Bits finite = magnitude < (128 - kBias) << 23 ? subnormal : normal;
+    const Bits limit = magnitude > 0x7F800000U ? Bits{} + kNan : Bits{} + kLargest;
+    return (finite > kLargest ? limit : finite) | (bits >> 31) << (kExponentBits + kFractionBits);
+  }
+};
+
+using E4M3Format = SmallFloat<4, 3, 0x7E, 0x7F>;
+using E5M2Format = SmallFloat<5, 2, 0x7B, 0x7F>;
+using E2M1Format = SmallFloat<2, 1, 7, 0>;
+
+/// Twice the value of an E2M1, which is a whole number.
+WEFTLT_INLINE constexpr int doubledE2M1(unsigned code) {
+  const auto magnitude = static_cast<int>(0xC8643210U >> 4 * (code & 7) & 15);
+  return (code & 8) != 0 ? -magnitude : magnitude;
+}
+
+/// The nearest whole number from `least` to `most`, both far inside the fraction's range. NaN gives
+/// 0.
+template <class V, class Real>
+WEFTLT_INLINE V roundWithin(V value, Real least, Real most) {
+  constexpr Real kRounder = sizeof(Real) == sizeof(float) ? 0x1.8p23 : 0x1.8p52;
+  const V known = value == value ? value : V{};  // NOLINT(misc-redundant-expression): not of NaN
+  const V capped = known > most ? most - V{} : known;
+  return (capped < least ? least - V{} : capped) + kRounder - kRounder;
+}
+
 /// Rounds toward zero and sets the last bit if anything was lost. Narrowing the result to 16 bits
 /// then equals rounding `value` once.
 WEFTLT_INLINE float narrowToOdd(double value) {
@@ -66,13 +129,28 @@ WEFTLT_INLINE float widen(BFloat16 value) {
   return widenBFloat16<float>(std::uint32_t{value.bits});
 }
 
-/// A float or double as a `T`, rounded once.
+WEFTLT_INLINE float widen(E4M3 value) { return widenE4M3<float>(std::uint32_t{value.bits}); }
+WEFTLT_INLINE float widen(E5M2 value) { return widenHalf<float>(std::uint32_t{value.bits} << 8); }
+WEFTLT_INLINE float widen(UE8M0 value) { return widenUE8M0<float>(std::uint32_t{value.bits}); }
+WEFTLT_INLINE float widen(std::int8_t value) { return value; }
+WEFTLT_INLINE float widen(std::uint8_t value) { return value; }
+WEFTLT_INLINE double widen(std::int32_t value) { return value; }
+
+/// A float or double as a `T`, rounded once. Integers and FP8 saturate.
 template <class T, class Real>
 WEFTLT_INLINE T narrow(Real value) {
-  if constexpr (sizeof(T) > sizeof(Half)) {
+  if constexpr (std::is_same_v<T, std::int32_t>) {
+    return static_cast<T>(roundWithin<double>(value, -0x1p31, 0x1p31 - 1));
+  } else if constexpr (sizeof(T) > sizeof(Half)) {
     return static_cast<T>(value);
   } else if constexpr (sizeof(Real) > sizeof(float)) {
     return narrow<T>(narrowToOdd(value));
+  } else if constexpr (std::is_same_v<T, std::int8_t>) {
+    return static_cast<T>(roundWithin(value, -128.F, 127.F));
+  } else if constexpr (std::is_same_v<T, E4M3>) {
+    return {static_cast<std::uint8_t>(E4M3Format::narrow<std::uint32_t>(value))};
+  } else if constexpr (std::is_same_v<T, E5M2>) {
+    return {static_cast<std::uint8_t>(E5M2Format::narrow<std::uint32_t>(value))};
   } else if constexpr (std::is_same_v<T, Half>) {
     return {static_cast<std::uint16_t>(narrowToHalf<std::uint32_t>(value))};
   } else {

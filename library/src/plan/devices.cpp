@@ -6,9 +6,11 @@
 #include "cpu/copy.h"
 #include "cpu/elementwise.h"
 #include "cpu/machine.h"
+#include "cpu/recode.h"
 #include "cuda/copy.h"
 #include "cuda/device.h"
 #include "cuda/elementwise.h"
+#include "cuda/recode.h"
 
 namespace weftlt::plan {
 namespace {
@@ -56,7 +58,9 @@ void setThreadCount(Context& context, int threads) {
   context.threads = threads > 0 ? threads : cpu::usableCores();
 }
 
-void copy(const Context& context, const Copy& copy, [[maybe_unused]] weftLtStream_t stream) {
+void copy(const Context& context, const Copy& copy, weftLtStream_t stream) {
+  if (isNibble(copy.source.type))
+    return run(context, Recode{copy.source, copy.target, {}, copy.batches}, stream);
 #ifdef WEFTLT_HAVE_CUDA
   if (context.device == WEFTLT_DEVICE_CUDA) return cuda::copy(context, copy, stream);
 #endif
@@ -69,6 +73,13 @@ void run(const Context& context, const Elementwise& work, [[maybe_unused]] weftL
   if (context.device == WEFTLT_DEVICE_CUDA) return cuda::run(context, work, stream);
 #endif
   cpu::run(context, work);
+}
+
+void run(const Context& context, const Recode& recode, [[maybe_unused]] weftLtStream_t stream) {
+#ifdef WEFTLT_HAVE_CUDA
+  if (context.device == WEFTLT_DEVICE_CUDA) return cuda::run(context, recode, stream);
+#endif
+  cpu::run(context, recode);
 }
 
 }  // namespace weftlt::plan

@@ -4,6 +4,7 @@
 #include "core/context.h"
 #include "core/elementwise.h"
 #include "core/problem.h"
+#include "core/recode.h"
 
 namespace weftlt::plan {
 
@@ -18,5 +19,7 @@ void setThreadCount(Context& context, int threads);
 void copy(const Context& context, const Copy& copy, weftLtStream_t stream);
 
 void run(const Context& context, const Elementwise& work, weftLtStream_t stream);
+
+void run(const Context& context, const Recode& recode, weftLtStream_t stream);
 
 }  // namespace weftlt::plan

@@ -18,6 +18,8 @@ constexpr auto kKernels = std::to_array<Kernel>({
     {12, "avx2_prefill", cpu::kKernel<Isa::avx2, Form::prefill>},
     {21, "avx512_decode", cpu::kKernel<Isa::avx512, Form::decode>},
     {22, "avx512_prefill", cpu::kKernel<Isa::avx512, Form::prefill>},
+    {41, "avx512vnni_decode", cpu::kKernel<Isa::avx512vnni, Form::decode>},
+    {42, "avx512vnni_prefill", cpu::kKernel<Isa::avx512vnni, Form::prefill>},
     {31, "avx512bf16_decode", cpu::kKernel<Isa::avx512bf16, Form::decode>},
     {32, "avx512bf16_prefill", cpu::kKernel<Isa::avx512bf16, Form::prefill>},
 #ifdef WEFTLT_HAVE_CUDA

@@ -3,9 +3,9 @@
 
 #include <utility>
 
-#include "cpu/kernels/epilogue.h"
 #include "cpu/kernels/plain_weight.h"
 #include "cpu/kernels/prefetcher.h"
+#include "cpu/kernels/strip_scales.h"
 #include "cpu/kernels/tile.h"
 #include "cpu/routines.h"
 
@@ -13,13 +13,20 @@ namespace weftlt::cpu::WEFTLT_ISA {
 
 template <class KernelForm>
 class BlockLoop {
-  using Real = typename KernelForm::Real;
+  using Operand = typename KernelForm::Operand;
   static constexpr Index kStripRows = KernelForm::kStripRows;
 
  public:
-  static Routine routine() {
-    return {kStripRows, KernelForm::kSumBytes, streamedTokens(), KernelForm::Operand::kTokenType,
-            run};
+  static Routine routine(DataType weightType) {
+    return {.multiply = run,
+            .stripRows = kStripRows,
+            .sumBytes = KernelForm::kSumBytes,
+            .streamedTokens = streamedTokens(),
+            .steps = Operand::kSteps,
+            .unpackOps = Operand::kUnpackOps,
+            .coding = Operand::Arithmetic::kCoding,
+            .tokenType = Operand::Arithmetic::kTokenType,
+            .unit = Operand::unit(weightType)};
   }
 
  private:
@@ -52,46 +59,80 @@ class BlockLoop {
         piece(depthBlock, block.tokens.blockChunks * weight.pieceLength(), weight.inner));
   }
 
+  /// The tile, but for its tokens and sums.
+  static Tile stageStrip(const Block& block, Range rows, Index depthBlock) {
+    const Problem& problem = *block.problem;
+    const Range chunks = block.tokens.block(depthBlock);
+    Tile tile{};
+    tile.weightType = problem.weight.type;
+    tile.chunks = chunks.size();
+    tile.runChunks = block.tokens.runChunks;
+    tile.firstBlock = chunks.begin == 0;
+    tile.lastBlock = chunks.end == block.tokens.chunks;
+    if (chunks.empty()) return tile;
+
+    if (block.stagedScales != nullptr) {
+      const Index length = problem.weight.pieceLength();
+      auto* scales = reinterpret_cast<float*>(block.stagedScales);
+      auto* zeros = reinterpret_cast<std::uint8_t*>(scales + ceilDiv(tile.chunks, tile.runChunks) *
+                                                                 kStripRows);
+      StripScales{scales,
+                  zeros,
+                  kStripRows,
+                  {chunks.begin * length, chunks.end * length},
+                  tile.runChunks * length}
+          .stage(problem.weightScales, rows);
+      tile.scales = scales;
+      tile.zeros = problem.weightScales.zeros != nullptr ? zeros : nullptr;
+    }
+    const Matrix weights = asSwizzled(strip(block, rows.begin, depthBlock), block.swizzledStrip);
+    tile.weights = KernelForm::stage(weights, tile, block.stagedStrip);
+    return tile;
+  }
+
   static void multiplyStrip(const Block& block, Range rows, Index depthBlock, const Matrix& next) {
     const PackedTokens packed = block.tokens;
     const Range chunks = packed.block(depthBlock);
-    Tile tile{};
-    tile.chunks = chunks.size();
-    tile.firstBlock = chunks.begin == 0;
-    tile.lastBlock = chunks.end == packed.chunks;
-    tile.weights = block.stagedStrip;
-    if (!chunks.empty()) {
-      const Matrix weights = asSwizzled(strip(block, rows.begin, depthBlock), block.swizzledStrip);
-      tile.weights = KernelForm::stage(weights, chunks.size(), block.stagedStrip);
-    }
+    Tile tile = stageStrip(block, rows, depthBlock);
     Index passes = 0;
     for (Index i = 0; i < packed.groups; ++i) passes += KernelForm::passes(packed.group(i).size());
     const bool streamed = next.swizzled && packed.tokens.size() <= streamedTokens();
-    Prefetcher ahead = streamed ? Prefetcher() : Prefetcher(next, chunks.size() * passes);
+    Prefetcher ahead = streamed ? Prefetcher() : Prefetcher(next.asBytes(), chunks.size() * passes);
 
     const Index row = rows.begin - block.rows.begin;
     for (Index index = 0; index < packed.groups; ++index) {
       const Range group = packed.group(index);
       tile.tokens = packed.at(chunks, group);
+      tile.tokenRuns = packed.runsAt(chunks, group);
       tile.sums = block.runningSums +
                   (row * packed.tokens.size() + group.begin * kStripRows) * KernelForm::kSumBytes;
-      multiplyTile(group.size(), tile, ahead, std::make_integer_sequence<Index, kGroupTokens>{});
-      if (tile.lastBlock) deliver(block, reinterpret_cast<const Real*>(tile.sums), rows, group);
+      if (tile.firstBlock && (tile.scales != nullptr || chunks.empty()))
+        __builtin_memset(tile.sums, 0, group.size() * kStripRows * KernelForm::kSumBytes);
+      if (!chunks.empty())
+        multiplyTile(group.size(), tile, ahead, std::make_integer_sequence<Index, kGroupTokens>{});
+      if (tile.lastBlock) deliver(block, tile.sums, rows, group);
     }
   }
 
-  WEFTLT_INLINE static void deliver(const Block& block, const Real* sums, Range rows, Range group) {
-    Real* stash = reinterpret_cast<Real*>(block.stash);
-    if (stash != nullptr) stash += group.begin * block.stashStride + rows.begin - block.rows.begin;
+  WEFTLT_INLINE static void deliver(const Block& block, const std::byte* sums, Range rows,
+                                    Range group) {
+    constexpr Index kBytes = sizeof(typename KernelForm::Sum);
+    std::byte* stash = block.stash;
+    if (stash != nullptr)
+      stash += (group.begin * block.stashStride + rows.begin - block.rows.begin) * kBytes;
     if (block.fillsStash) {
       for (Index token = 0; token < group.size(); ++token) {
-        __builtin_memcpy(stash + token * block.stashStride, sums + token * kStripRows,
-                         kStripRows * sizeof(Real));
+        __builtin_memcpy(stash + token * block.stashStride * kBytes,
+                         sums + token * kStripRows * kBytes, kStripRows * kBytes);
       }
     } else {
       const Index first = block.tokens.tokens.begin;
-      finishTile<Real>(*block.problem, sums, kStripRows, stash, block.stashStride, rows,
-                       {first + group.begin, first + group.end});
+      block.finish(*block.problem, {sums,
+                                    kStripRows,
+                                    stash,
+                                    block.stashStride,
+                                    rows,
+                                    {first + group.begin, first + group.end}});
     }
   }
 

@@ -27,8 +27,7 @@ class TileIo {
           [&](Index index, Index token, Index row) { values[index] = source.at(token, row); });
     }
     forEachElement(slot, [&](Index index, const auto* elements, Index stride, Index count) {
-      values[index] =
-          stride == 0 ? broadcast<Real>(widen(*elements)) : loadElements(elements, stride, count);
+      values[index] = loadElements(elements, stride, count);
     });
   }
 
@@ -72,7 +71,7 @@ class TileIo {
   template <class Function>
   WEFTLT_INLINE void forEachElement(int slot, Function function) const {
     const EpilogueOperand operand = problem_.composed->operands[slot];
-    visitElement<Real>(operand.type, [&]<class T>(T) {
+    visitStored<Real>(operand.type, [&]<class T>(T) {
       T* corner = problem_.locate<T>(operand, 0, tokens_.begin, rows_.begin);
       forEach([&](Index index, Index token, Index row) {
         function(index, corner + token * operand.strides.token + row * operand.strides.row,

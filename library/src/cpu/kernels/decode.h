@@ -2,7 +2,8 @@
 //
 // A vector of the weight is one piece from each of several rows. Times the same piece of a token,
 // repeated, it adds to a few partial sums for each row, which are added up once, at the end of K.
-// So every column of D goes through the same operations in the same order, whatever N is.
+// So every column of D goes through the same operations in the same order, whatever N is. With a
+// word from each row the lanes are rows, and the partial sums are several vectors instead.
 #pragma once
 
 #include "cpu/kernels/prefetcher.h"
@@ -13,102 +14,153 @@ namespace weftlt::cpu::WEFTLT_ISA {
 template <class OperandType>
 struct Decode {
   using Operand = OperandType;
-  using Real = typename Operand::Real;
-  using Sums = Vector<Real>;
+  using Arithmetic = typename Operand::Arithmetic;
+  using Sum = typename Arithmetic::Sum;
 
   static constexpr Index kStripRows = kPanelRows;
   static constexpr bool kReadsInPlace = true;
-  static constexpr Index kSumBytes = kPieceBytes;
-  static constexpr Index kChunkVectors = kChunkBytes / kVectorBytes;
+  static constexpr Index kSumBytes = Operand::kRowBytes;
+  static constexpr Index kVectorRows = kVectorBytes / Operand::kRowBytes;
+  static constexpr Index kPanelVectors = kPanelRows / kVectorRows;
+  /// How often a chunk goes through its rows.
+  static constexpr Index kTurns = kPieceBytes / Operand::kRowBytes;
 
-  /// How many of a chunk's vectors one pass has the registers for.
+  /// Sums that the turns alternate between, so that a multiply-add need not wait for the last. Only
+  /// integers give the same bits in any number of them.
+  WEFTLT_INLINE static constexpr Index chains(Index tokens) {
+    if (std::is_integral_v<Sum>) return lesser(kTurns, tokens == 1 ? 2 : 1);
+    return lesser(kTurns, kAccumulators / kGroupTokens);
+  }
+
+  /// How many of a panel's vectors one pass has the registers for.
   WEFTLT_INLINE static constexpr Index passVectors(Index tokens) {
-    Index vectors = kChunkVectors;
-    while (vectors * tokens > kAccumulators) vectors /= 2;
+    Index vectors = kPanelVectors;
+    while (vectors * chains(tokens) * tokens > kAccumulators) vectors /= 2;
     return vectors;
   }
 
+  /// How often the tile steps its prefetcher for each chunk.
   WEFTLT_INLINE static constexpr Index passes(Index tokens) {
-    return kChunkVectors / passVectors(tokens);
+    return kPanelVectors / passVectors(tokens);
   }
 
-  static const std::byte* stage(const Matrix& strip, Index /*chunks*/, std::byte* /*scratch*/) {
+  static const std::byte* stage(const Matrix& strip, const Tile& /*tile*/, std::byte* /*scratch*/) {
     return strip.data;
   }
 
   template <Index kTokens>
   static void multiply(const Tile& tile, Prefetcher& ahead) {
-    for (Index pass = 0; pass < passes(kTokens); ++pass) {
-      multiplyPass<kTokens, passVectors(kTokens)>(tile, pass * passVectors(kTokens), ahead);
+    // Words are always scaled, and the wider types never.
+    for (Index first = 0; first < kPanelVectors; first += passVectors(kTokens)) {
+      (tile.scales != nullptr ? multiplyPass<kTokens, Operand::kMayHaveScales>
+                              : multiplyPass<kTokens, (kTurns > 1)>)(tile, first, ahead);
     }
-    if (tile.lastBlock) addUp(tile, kTokens);
+    if (!tile.lastBlock || kTurns > 1) return;
+    if constexpr (std::is_integral_v<Sum>) {
+      if (tile.scales != nullptr) return addUp<float>(tile, kTokens);
+    }
+    addUp<Sum>(tile, kTokens);
   }
 
  private:
-  WEFTLT_INLINE static std::byte* partialSums(const Tile& tile, Index token, Index vector) {
-    return tile.sums + token * kChunkBytes + vector * kVectorBytes;
-  }
+  /// From one vector of a panel on.
+  struct Places {
+    static constexpr Index kRows = kStripRows;
+    static constexpr Index kLanesPerSum = Operand::kRowBytes / sizeof(Sum);
+    const Tile& tile;
+    Index first;
 
-  template <Index kTokens, Index kVectors>
-  WEFTLT_INLINE static void multiplyPass(const Tile tile, Index firstVector,
-                                         Prefetcher& prefetcher) {
-    Sums sums[kTokens * kVectors];
-    WEFTLT_UNROLL
-    for (Index i = 0; i < kTokens * kVectors; ++i) {
-      const std::byte* saved = partialSums(tile, i / kVectors, firstVector + i % kVectors);
-      sums[i] = tile.firstBlock ? Sums{} : load<Sums>(saved);
+    WEFTLT_INLINE std::byte* sums(Index token, Index vector) const {
+      return tile.sums + (token * kPanelVectors + first + vector) * kVectorBytes;
     }
+    WEFTLT_INLINE Index rowOf(Index vector) const { return (first + vector) * kVectorRows; }
+    WEFTLT_INLINE Floats scales(Index row, Index vector) const {
+      const float* own = tile.scales + row + rowOf(vector);
+      if constexpr (kLanesPerSum == 1) return load<Floats>(own);
+      const auto four = bitCast<Floats>(broadcastPiece(reinterpret_cast<const std::byte*>(own)));
+      return shuffle<kLanes<float>, rowWithinOwnPiece>(four, four);
+    }
+  };
 
-    Prefetcher ahead = prefetcher;  // a copy can stay in registers
+  /// Taking it from the lane's own piece keeps the shuffle a cheap one.
+  static constexpr std::size_t rowWithinOwnPiece(std::size_t lane) { return lane / 4 * 5; }
+
+  template <Index kTokens, bool kScaled>
+  [[gnu::noinline]] static void multiplyPass(const Tile& given, Index firstVector,
+                                             Prefetcher& prefetcher) {
+    constexpr Index kVectors = passVectors(kTokens);
+    constexpr Index kCount = kTokens * kVectors;
+    constexpr Index kChains = chains(kTokens);
+    const Tile tile = given;  // copies can stay in registers
+    Prefetcher ahead = prefetcher;
+    const Places places{tile, firstVector};
+    Operand operands[kVectors];
+    WEFTLT_UNROLL
+    for (Operand& operand : operands) operand = Operand{tile.weightType};
     const std::byte* weights = tile.weights + firstVector * kVectorBytes;
     const std::byte* tokens = tile.tokens;
-    for (Index chunk = 0; chunk < tile.chunks; ++chunk) {
-      ahead.step();
-      if constexpr (passes(kTokens) == 1) nudgeHardwarePrefetcher(weights);
+
+    const auto sumRun = [&](Vector<Sum>* sums, Index row, Index chunks) WEFTLT_INLINE_LAMBDA {
+      Vector<Sum> further[kChains][kCount] = {};  // of which `sums` stands for the first
       WEFTLT_UNROLL
-      for (Index step = 0; step < Operand::kSteps; ++step) {
-        accumulate<kTokens, kVectors>(weights, tokens, step, sums);
-      }
-      weights += kChunkBytes;
-      tokens += kTokens * Operand::kSteps * kPieceBytes;
-    }
+      for (Index i = 0; i < kVectors; ++i) operands[i].takeZeros(tile.zeros, row + places.rowOf(i));
+      do {
+        ahead.step();
+        if constexpr (passes(kTokens) == 1)
+          Operand::kMayHaveScales ? fetchFarAhead(weights) : nudgeHardwarePrefetcher(weights);
+        WEFTLT_UNROLL
+        for (Index i = 0; i < kTurns * kVectors; ++i) {
+          const Index turn = i / kVectors;
+          const Index vector = i % kVectors;
+          const Index chain = turn % kChains;
+          accumulate<kTokens, kVectors>(
+              operands[vector],
+              load<Words>(weights + (turn * kPanelVectors + vector) * kVectorBytes), tokens, turn,
+              (chain == 0 ? sums : further[chain]) + vector);
+        }
+        weights += kChunkBytes;
+        tokens += kTokens * Operand::kSteps * kPieceBytes;
+      } while (--chunks > 0);
+      WEFTLT_UNROLL
+      for (Index i = kCount; i < kChains * kCount; ++i)
+        sums[i % kCount] += further[i / kCount][i % kCount];
+    };
+    RegisterTile<Arithmetic, kTokens, kVectors, Places>::template sum<kScaled>(tile, places,
+                                                                               sumRun);
     prefetcher = ahead;
-
-    WEFTLT_UNROLL
-    for (Index i = 0; i < kTokens * kVectors; ++i) {
-      store(partialSums(tile, i / kVectors, firstVector + i % kVectors), sums[i]);
-    }
   }
 
-  /// The shorter side is the inner loop, so that fewer operands wait in registers.
   template <Index kTokens, Index kVectors>
-  WEFTLT_INLINE static void accumulate(const std::byte* weights, const std::byte* tokens,
-                                       Index step, Sums* sums) {
-    constexpr bool kTokensInside = kTokens < kVectors;
+  WEFTLT_INLINE static void accumulate(const Operand& operand, Words raw, const std::byte* tokens,
+                                       Index turn, Vector<Sum>* sums) {
     WEFTLT_UNROLL
-    for (Index i = 0; i < kTokens * kVectors; ++i) {
-      const Index token = kTokensInside ? i % kTokens : i / kVectors;
-      const Index vector = kTokensInside ? i / kTokens : i % kVectors;
-      Sums& sum = sums[token * kVectors + vector];
-      sum = Operand::accumulate(
-          Operand::unpack(load<Words>(weights + vector * kVectorBytes), step),
-          broadcastPiece(tokens + (token * Operand::kSteps + step) * kPieceBytes), sum);
+    for (Index step = 0; step < Operand::kSteps; ++step) {
+      const Words weights = operand.unpack(raw, step);
+      const Index byte =
+          (turn * Operand::kSteps + step) * Operand::kRowBytes;  // of a token's chunk
+      WEFTLT_UNROLL
+      for (Index token = 0; token < kTokens; ++token) {
+        const std::byte* at =
+            tokens + (byte / kPieceBytes * kTokens + token) * kPieceBytes + byte % kPieceBytes;
+        const Words repeated =
+            kTurns == 1 ? broadcastPiece(at) : broadcast(load<std::uint32_t>(at));
+        sums[token * kVectors] = Arithmetic::accumulate(weights, repeated, sums[token * kVectors]);
+      }
     }
   }
 
+  template <class Total>
   static void addUp(const Tile& tile, Index tokens) {
-    constexpr Index kParts = kLanesPerPiece<Real>;
-    for (Index token = 0; token < tokens; ++token) {
-      for (Index vector = 0; vector < kChunkVectors; vector += kParts) {
-        Sums parts[kParts];
-        WEFTLT_UNROLL
-        for (Index i = 0; i < kParts; ++i)
-          parts[i] = load<Sums>(partialSums(tile, token, vector + i));
-        deinterleave(parts);
-        WEFTLT_UNROLL
-        for (Index i = 1; i < kParts; ++i) parts[0] += parts[i];
-        store(tile.sums + (token * kChunkVectors + vector) / kParts * kVectorBytes, parts[0]);
-      }
+    constexpr Index kParts = kLanesPerPiece<Total>;
+    for (Index vector = 0; vector < tokens * kPanelVectors; vector += kParts) {
+      Vector<Total> parts[kParts];
+      WEFTLT_UNROLL
+      for (Index i = 0; i < kParts; ++i)
+        parts[i] = load<Vector<Total>>(tile.sums + (vector + i) * kVectorBytes);
+      deinterleave(parts);
+      WEFTLT_UNROLL
+      for (Index i = 1; i < kParts; ++i) parts[0] += parts[i];
+      store(tile.sums + vector / kParts * kVectorBytes, parts[0]);
     }
   }
 };

@@ -17,14 +17,14 @@ WEFTLT_INLINE void activateAndStore(const Problem& problem, TileValues<Real>& fi
   first.storeTo(problem.d, rows.begin);
 }
 
-/// Finishes a tile and stores it. With a stacked gate, `rows` reach into the second half of the
-/// weight, and `firstHalf` has the sums of the rows H before them.
 template <class Real>
-[[gnu::noinline]] void finishTile(const Problem& problem, const Real* sums, Index sumStride,
-                                  const Real* firstHalf, Index firstHalfStride, Range rows,
-                                  Range tokens) {
+[[gnu::noinline]] void finishTile(const Problem& problem, const TileSums& tile) {
+  const auto* sums = reinterpret_cast<const Real*>(tile.sums);
+  const auto* firstHalf = reinterpret_cast<const Real*>(tile.firstHalf);
+  const Range tokens = tile.tokens;
+  Range rows = tile.rows;
   if (!problem.stacked()) {
-    TileValues<Real> values(problem, sums, sumStride, rows, tokens);
+    TileValues<Real> values(problem, sums, tile.stride, rows, tokens);
     if (problem.gate == Gate::none)
       return activateAndStore<Real>(problem, values, nullptr, rows, tokens);
     const TileValues<Real> up = values.splitOddRows();
@@ -34,12 +34,46 @@ template <class Real>
   const Index half = problem.m() / 2;
   const Index skipped = greater(half - rows.begin, 0);
   rows.begin += skipped;
-  TileValues<Real> second(problem, sums + skipped, sumStride, rows, tokens);
-  TileValues<Real> first(problem, firstHalf + skipped, firstHalfStride,
+  TileValues<Real> second(problem, sums + skipped, tile.stride, rows, tokens);
+  TileValues<Real> first(problem, firstHalf + skipped, tile.firstHalfStride,
                          {rows.begin - half, rows.end - half}, tokens);
   const bool gateFirst = problem.gate == Gate::gateUp;
   activateAndStore(problem, gateFirst ? first : second, gateFirst ? &second : &first, first.rows(),
                    tokens);
+}
+
+/// Converts int32 sums, as many rows at a time as a tile of `Real` holds.
+template <class Real>
+void finishIntegers(const Problem& problem, const TileSums& tile) {
+  constexpr Index kRows = TileValues<Real>::kMostVectors * kLanes<Real>;
+  using Integers = VectorOf<std::int32_t, kLanes<Real>>;
+  // finishTile reads whole vectors from wherever the second half begins.
+  Real converted[2][kGroupTokens * kRows + kPanelRows];
+  for (Index first = 0; first < tile.rows.size(); first += kRows) {
+    const Index rows = lesser(tile.rows.size() - first, kRows);
+    const auto convert = [&](const std::byte* sums, Index stride, Real* to) {
+      for (Index token = 0; sums != nullptr && token < tile.tokens.size(); ++token) {
+        const auto* from = reinterpret_cast<const std::int32_t*>(sums) + token * stride + first;
+        for (Index row = 0; row < rows; row += kLanes<Real>)
+          store(to + token * kRows + row,
+                __builtin_convertvector(load<Integers>(from + row), Vector<Real>));
+      }
+      return reinterpret_cast<const std::byte*>(to);
+    };
+    finishTile<Real>(problem, {convert(tile.sums, tile.stride, converted[0]),
+                               kRows,
+                               convert(tile.firstHalf, tile.firstHalfStride, converted[1]),
+                               kRows,
+                               {tile.rows.begin + first, tile.rows.begin + first + rows},
+                               tile.tokens});
+  }
+}
+
+inline void finish(const Problem& problem, const TileSums& tile) {
+  if (problem.integerSums)
+    return (problem.finishesInDouble() ? finishIntegers<double> : finishIntegers<float>)(problem,
+                                                                                         tile);
+  (problem.finishesInDouble() ? finishTile<double> : finishTile<float>)(problem, tile);
 }
 
 }  // namespace weftlt::cpu::WEFTLT_ISA

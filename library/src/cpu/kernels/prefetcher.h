@@ -24,6 +24,14 @@ WEFTLT_INLINE void nudgeHardwarePrefetcher(const std::byte* chunk) {
   prefetch(ahead + 2 * kCacheLineBytes);
 }
 
+/// The hardware falls behind a loop that spends longer on each byte, as one that unpacks does.
+/// Fetching every line far ahead gains such a loop 20% to 80% on Zen 4.
+WEFTLT_INLINE void fetchFarAhead(const std::byte* chunk) {
+  const std::uintptr_t ahead = reinterpret_cast<std::uintptr_t>(chunk) + 40 * kChunkBytes;
+  WEFTLT_UNROLL
+  for (Index line = 0; line < kChunkBytes; line += kCacheLineBytes) prefetch(ahead + line);
+}
+
 /// Fetches the next strip of the weight, a few cache lines in each step of the multiply-add loop,
 /// so that memory and arithmetic overlap. It takes turns between the strip's contiguous streams.
 class Prefetcher {

@@ -1,5 +1,5 @@
 // The kernel for many tokens: outer products on a strip of the weight that is unpacked and
-// transposed into L1 once, and then serves every group of tokens.
+// transposed into the cache once, and then serves every group of tokens.
 #pragma once
 
 #include "cpu/kernels/prefetcher.h"
@@ -7,31 +7,106 @@
 
 namespace weftlt::cpu::WEFTLT_ISA {
 
+/// The multiply loop, which all the operands of one arithmetic share.
+template <class Arithmetic>
+struct OuterProduct {
+  using Sum = typename Arithmetic::Sum;
+  using Word = typename Arithmetic::Word;
+
+  static constexpr Index kVectors = kAccumulators / kGroupTokens;
+  static constexpr Index kPassRows = kVectors * kLanes<Sum>;
+  static constexpr Index kStripRows = greater(kPassRows, kPanelRows);
+  /// Of one row, or of one token.
+  static constexpr Index kStepWords = kLanesPerPiece<Sum>;
+
+  template <Index kTokens>
+  static void multiply(const Tile& tile, Index steps, Prefetcher& ahead) {
+    for (Index row = 0; row < kStripRows; row += kPassRows) {
+      if constexpr (sizeof(Sum) == sizeof(float)) {
+        if (tile.scales != nullptr) {
+          multiplyPass<kTokens, true>(tile, steps, row, ahead);
+          continue;
+        }
+      }
+      multiplyPass<kTokens, false>(tile, steps, row, ahead);
+    }
+  }
+
+ private:
+  struct Places {
+    static constexpr Index kRows = kStripRows;
+    static constexpr Index kLanesPerSum = 1;
+    const Tile& tile;
+    Index row;
+
+    WEFTLT_INLINE std::byte* sums(Index token, Index vector) const {
+      return tile.sums + (token * kStripRows + row + vector * kLanes<Sum>)*sizeof(Sum);
+    }
+    WEFTLT_INLINE Floats scales(Index runRow, Index vector) const {
+      return load<Floats>(tile.scales + runRow + row + vector * kLanes<Sum>);
+    }
+  };
+
+  template <Index kTokens, bool kScaled>
+  [[gnu::noinline]] static void multiplyPass(const Tile& given, Index steps, Index row,
+                                             Prefetcher& prefetcher) {
+    const Tile tile = given;  // copies can stay in registers
+    Prefetcher ahead = prefetcher;
+    const Word* weights = reinterpret_cast<const Word*>(tile.weights) + row;
+    const Word* tokens = reinterpret_cast<const Word*>(tile.tokens);
+
+    const auto sumRun = [&](Vector<Sum>* sums, Index /*row*/, Index chunks) WEFTLT_INLINE_LAMBDA {
+      Index left = chunks * steps;
+      do {
+        ahead.step();
+        WEFTLT_UNROLL
+        for (Index word = 0; word < kStepWords; ++word) {
+          WEFTLT_UNROLL
+          for (Index i = 0; i < kTokens * kVectors; ++i) {
+            const auto rows = load<Words>(weights + word * kStripRows + i % kVectors * kLanes<Sum>);
+            const auto token = broadcast(load<Word>(tokens + i / kVectors * kStepWords + word));
+            sums[i] = Arithmetic::accumulate(rows, bitCast<Words>(token), sums[i]);
+          }
+        }
+        weights += kStepWords * kStripRows;
+        tokens += kStepWords * kTokens;
+      } while (--left > 0);
+    };
+    RegisterTile<Arithmetic, kTokens, kVectors, Places>::template sum<kScaled>(tile, {tile, row},
+                                                                               sumRun);
+    prefetcher = ahead;
+  }
+};
+
 template <class OperandType>
 struct Prefill {
   using Operand = OperandType;
-  using Real = typename Operand::Real;
-  using Word = typename Operand::Word;
-  using Sums = Vector<Real>;
+  using Loop = OuterProduct<typename Operand::Arithmetic>;
+  using Sum = typename Loop::Sum;
+  using Word = typename Loop::Word;
 
-  static constexpr Index kVectors = kAccumulators / kGroupTokens;
-  static constexpr Index kPassRows = kVectors * kLanes<Real>;
-  static constexpr Index kStripRows = greater(kPassRows, kPanelRows);
+  static constexpr Index kStripRows = Loop::kStripRows;
   static constexpr bool kReadsInPlace = false;
-  static constexpr Index kSumBytes = sizeof(Real);
-  /// Words of one row, or of one token, in a chunk.
-  static constexpr Index kChunkWords = Operand::kSteps * kLanesPerPiece<Real>;
+  static constexpr Index kSumBytes = sizeof(Sum);
 
-  WEFTLT_INLINE static constexpr Index passes(Index /*tokens*/) { return kStripRows / kPassRows; }
+  WEFTLT_INLINE static constexpr Index passes(Index /*tokens*/) {
+    return kStripRows / Loop::kPassRows * Operand::kSteps;
+  }
 
-  /// Writes the strip as [chunk][word][row].
-  static const std::byte* stage(const Matrix& strip, Index chunks, std::byte* scratch) {
-    for (Index row = 0; row < kStripRows; row += kLanes<Real>) {
+  /// Writes the strip as [step][word][row].
+  static const std::byte* stage(const Matrix& strip, const Tile& tile, std::byte* scratch) {
+    Operand operand{tile.weightType};
+    const Index chunks = tile.chunks;
+    for (Index row = 0; row < kStripRows; row += kLanes<Sum>) {
       // A strip that lacks some panels repeats its first; those sums are never stored.
       const std::byte* pieces = strip.at(row < strip.outer ? row : 0, 0);
       Word* staged = reinterpret_cast<Word*>(scratch) + row;
-      for (Index chunk = 0; chunk < chunks; ++chunk) {
-        stageRows(pieces + chunk * kChunkBytes, staged + chunk * kChunkWords * kStripRows);
+      for (Index chunk = 0, runRow = row; chunk < chunks; runRow += kStripRows) {
+        operand.takeZeros(tile.zeros, runRow);
+        for (const Index end = lesser(chunk + tile.runChunks, chunks); chunk < end; ++chunk) {
+          stageRows(operand, pieces + chunk * kChunkBytes,
+                    staged + chunk * Operand::kSteps * Loop::kStepWords * kStripRows);
+        }
       }
     }
     return scratch;
@@ -39,58 +114,35 @@ struct Prefill {
 
   template <Index kTokens>
   static void multiply(const Tile& tile, Prefetcher& ahead) {
-    for (Index row = 0; row < kStripRows; row += kPassRows) multiplyPass<kTokens>(tile, row, ahead);
+    Loop::template multiply<kTokens>(tile, Operand::kSteps, ahead);
   }
 
  private:
   /// One chunk of as many rows as a vector has lanes.
-  WEFTLT_INLINE static void stageRows(const std::byte* pieces, Word* staged) {
-    constexpr Index kParts = kLanesPerPiece<Real>;
+  WEFTLT_INLINE static void stageRows(const Operand& operand, const std::byte* pieces,
+                                      Word* staged) {
+    constexpr Index kParts = Loop::kStepWords;
+    constexpr bool kLanesAreRows = Operand::kRowBytes < kPieceBytes;
+    constexpr Index kApart = kLanesAreRows ? kPanelRows * Operand::kRowBytes : kVectorBytes;
+    Vector<Word> steps[Operand::kSteps][kParts];
+    WEFTLT_UNROLL
+    for (Index i = 0; i < kParts; ++i) {
+      const auto raw = load<Words>(pieces + i * kApart);
+      WEFTLT_UNROLL
+      for (Index step = 0; step < Operand::kSteps; ++step) {
+        steps[step][i] = bitCast<Vector<Word>>(operand.unpack(raw, step));
+        if constexpr (kLanesAreRows)
+          store(staged + (i * Operand::kSteps + step) * kStripRows, steps[step][i]);
+      }
+    }
+    if constexpr (kLanesAreRows) return;
     WEFTLT_UNROLL
     for (Index step = 0; step < Operand::kSteps; ++step) {
-      Sums parts[kParts];
+      deinterleave(steps[step]);
       WEFTLT_UNROLL
-      for (Index i = 0; i < kParts; ++i) {
-        parts[i] = bitCast<Sums>(Operand::unpack(load<Words>(pieces + i * kVectorBytes), step));
-      }
-      deinterleave(parts);
-      WEFTLT_UNROLL
-      for (Index i = 0; i < kParts; ++i) store(staged + (step * kParts + i) * kStripRows, parts[i]);
+      for (Index i = 0; i < kParts; ++i)
+        store(staged + (step * kParts + i) * kStripRows, steps[step][i]);
     }
-  }
-
-  template <Index kTokens>
-  WEFTLT_INLINE static void multiplyPass(const Tile tile, Index row, Prefetcher& prefetcher) {
-    const auto saved = [&](Index i) {
-      return tile.sums + (i / kVectors * kStripRows + row + i % kVectors * kLanes<Real>)*kSumBytes;
-    };
-    Sums sums[kTokens * kVectors];
-    WEFTLT_UNROLL
-    for (Index i = 0; i < kTokens * kVectors; ++i) {
-      sums[i] = tile.firstBlock ? Sums{} : load<Sums>(saved(i));
-    }
-
-    Prefetcher ahead = prefetcher;  // a copy can stay in registers
-    const Word* weights = reinterpret_cast<const Word*>(tile.weights) + row;
-    const Word* tokens = reinterpret_cast<const Word*>(tile.tokens);
-    for (Index chunk = 0; chunk < tile.chunks; ++chunk) {
-      ahead.step();
-      WEFTLT_UNROLL
-      for (Index word = 0; word < kChunkWords; ++word) {
-        WEFTLT_UNROLL
-        for (Index i = 0; i < kTokens * kVectors; ++i) {
-          const auto rows = load<Words>(weights + word * kStripRows + i % kVectors * kLanes<Real>);
-          const auto token = broadcast(load<Word>(tokens + i / kVectors * kChunkWords + word));
-          sums[i] = Operand::accumulate(rows, bitCast<Words>(token), sums[i]);
-        }
-      }
-      weights += kChunkWords * kStripRows;
-      tokens += kChunkWords * kTokens;
-    }
-    prefetcher = ahead;
-
-    WEFTLT_UNROLL
-    for (Index i = 0; i < kTokens * kVectors; ++i) store(saved(i), sums[i]);
   }
 };
 

@@ -43,6 +43,8 @@ using Vector = VectorOf<T, kLanes<T>>;
 using Floats = Vector<float>;
 using Doubles = Vector<double>;
 using Words = Vector<std::uint32_t>;
+using Ints = Vector<std::int32_t>;
+using Bytes = Vector<std::uint8_t>;
 /// As many 16-bit values as Floats has lanes.
 using Shorts = VectorOf<std::uint16_t, kLanes<float>>;
 
@@ -106,6 +108,11 @@ using IntegerShorts = VectorOf<long long, kVectorBytes / 16>;
 WEFTLT_INLINE Words extend(Shorts shorts) {
   return bitCast<Words>(WEFTLT_X86(cvtepu16_epi32)(bitCast<IntegerShorts>(shorts)));
 }
+WEFTLT_INLINE Words extendBytes(VectorOf<std::uint8_t, kLanes<float>> bytes) {
+  __m128i low{};
+  store(&low, bytes);
+  return bitCast<Words>(WEFTLT_X86(cvtepu8_epi32)(low));
+}
 WEFTLT_INLINE Floats widenHalves(Shorts halves) {
   return WEFTLT_X86(cvtph_ps)(bitCast<IntegerShorts>(halves));
 }
@@ -132,6 +139,9 @@ V squareRoot(V x) {
 }
 
 WEFTLT_INLINE Words extend(Shorts shorts) { return __builtin_convertvector(shorts, Words); }
+inline Words extendBytes(VectorOf<std::uint8_t, kLanes<float>> bytes) {
+  return __builtin_convertvector(bytes, Words);
+}
 inline Floats widenHalves(Shorts halves) { return widenHalf<Floats>(extend(halves)); }
 inline Shorts narrowToHalves(Floats values) {
   return __builtin_convertvector(narrowToHalf<Words>(values), Shorts);
@@ -156,5 +166,3 @@ WEFTLT_INLINE Floats dotPairs(Words a, Words b, Floats sums) {
 #endif
 
 }  // namespace weftlt::cpu::WEFTLT_ISA
-
-#undef WEFTLT_X86

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <type_traits>
 
 #include "cpu/kernels/simd.h"
 #include "cpu/routines.h"
@@ -12,7 +13,14 @@ namespace weftlt::cpu::WEFTLT_ISA {
 struct Tile {
   const std::byte* weights;  // as the form's stage() left them
   const std::byte* tokens;
+  DataType weightType;
   Index chunks;
+  Index runChunks;
+  /// Each as [run][row of the strip]. With no scales there is one run, and the sums stay as they
+  /// are.
+  const float* scales;
+  const std::uint8_t* zeros;
+  const TokenRun* tokenRuns;  // [run][token]
   /// The running sums, which the first block starts from zero. The last block leaves the finished
   /// ones here, as [token][row of the strip].
   std::byte* sums;
@@ -21,7 +29,101 @@ struct Tile {
 };
 
 /// The lanes that share a row of the weight.
-template <class Real>
-inline constexpr Index kLanesPerPiece = kPieceBytes / sizeof(Real);
+template <class Sum>
+inline constexpr Index kLanesPerPiece = kPieceBytes / sizeof(Sum);
+
+/// A register tile's way through its runs. `Places` says where its sums lie in memory, how many
+/// lanes share each (kLanesPerSum), and what the scales of a vector are.
+///
+/// `body(sums, row, chunks)` adds one run's products to sums[token * kVectors + vector]. The run's
+/// scales and zero points begin at `row` of the tile's.
+template <class Arithmetic, Index kTokens, Index kVectors, class Places>
+class RegisterTile {
+  using Sum = typename Arithmetic::Sum;
+  static constexpr bool kIntegers = std::is_integral_v<Sum>;
+  static constexpr Index kCount = kTokens * kVectors;
+
+ public:
+  template <bool kScaled, class Body>
+  WEFTLT_INLINE static void sum(const Tile& tile, const Places& places, const Body& body) {
+    if constexpr (kScaled) {
+      sumScaledRuns(tile, places, body);
+    } else {
+      sumOneRun(tile, places, body);
+    }
+  }
+
+ private:
+  template <class Body>
+  WEFTLT_INLINE static void sumOneRun(const Tile& tile, const Places& places, const Body& body) {
+    Vector<Sum> sums[kCount];
+    WEFTLT_UNROLL
+    for (Index i = 0; i < kCount; ++i) {
+      sums[i] = tile.firstBlock ? Vector<Sum>{}
+                                : load<Vector<Sum>>(places.sums(i / kVectors, i % kVectors));
+      if constexpr (Arithmetic::kOffset != 0) sums[i] += start(tile.tokenRuns, i / kVectors);
+    }
+    body(sums, 0, tile.chunks);
+    WEFTLT_UNROLL
+    for (Index i = 0; i < kCount; ++i) store(places.sums(i / kVectors, i % kVectors), sums[i]);
+  }
+
+  /// The totals stay in registers if there is room for both. In memory they must start as zero.
+  template <class Body>
+  WEFTLT_INLINE static void sumScaledRuns(const Tile& tile, const Places& places,
+                                          const Body& body) {
+    constexpr bool kHoldsTotals = 3 * kCount <= kAccumulators;
+    Floats held[kHoldsTotals ? kCount : 1];
+    const auto totalAt = [&](Index i) WEFTLT_INLINE_LAMBDA -> void* {
+      return kHoldsTotals ? static_cast<void*>(&held[i]) : places.sums(i / kVectors, i % kVectors);
+    };
+    WEFTLT_UNROLL
+    for (Index i = 0; kHoldsTotals && i < kCount; ++i)
+      held[i] = load<Floats>(places.sums(i / kVectors, i % kVectors));
+
+    const TokenRun* runs = tile.tokenRuns;
+    for (Index row = 0, left = tile.chunks; left > 0;
+         row += Places::kRows, left -= tile.runChunks) {
+      Vector<Sum> sums[kCount];
+      WEFTLT_UNROLL
+      for (Index i = 0; i < kCount; ++i) sums[i] = start(runs, i / kVectors);
+      body(sums, row, lesser(left, tile.runChunks));
+      if (kIntegers || runs != nullptr) {
+        addScaled<true>(places, row, runs, sums, totalAt);
+        runs += kTokens;
+      } else {
+        addScaled<false>(places, row, runs, sums, totalAt);
+      }
+    }
+    WEFTLT_UNROLL
+    for (Index i = 0; kHoldsTotals && i < kCount; ++i)
+      store(places.sums(i / kVectors, i % kVectors), held[i]);
+  }
+
+  WEFTLT_INLINE static Vector<Sum> start(const TokenRun* runs, Index token) {
+    if constexpr (Arithmetic::kOffset == 0) return Vector<Sum>{};
+    constexpr std::uint32_t kShare = Arithmetic::kOffset / Places::kLanesPerSum;
+    return broadcast<Sum>(0 - kShare * runs[token].sum);
+  }
+
+  template <bool kScalesTokens, class TotalAt>
+  WEFTLT_INLINE static void addScaled(const Places& places, Index row, const TokenRun* runs,
+                                      const Vector<Sum>* sums, const TotalAt& totalAt) {
+    Floats scales[kVectors];
+    WEFTLT_UNROLL
+    for (Index vector = 0; vector < kVectors; ++vector) scales[vector] = places.scales(row, vector);
+    WEFTLT_UNROLL
+    for (Index token = 0; token < kTokens; ++token) {
+      const float tokenScale = kScalesTokens ? runs[token].scale : 1;
+      WEFTLT_UNROLL
+      for (Index i = token * kVectors; i < (token + 1) * kVectors; ++i) {
+        Floats value = kIntegers ? __builtin_convertvector(bitCast<Ints>(sums[i]), Floats)
+                                 : bitCast<Floats>(sums[i]);
+        if constexpr (kScalesTokens) value *= tokenScale;
+        store(totalAt(i), multiplyAdd(value, scales[i % kVectors], load<Floats>(totalAt(i))));
+      }
+    }
+  }
+};
 
 }  // namespace weftlt::cpu::WEFTLT_ISA

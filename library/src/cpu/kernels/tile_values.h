@@ -26,13 +26,15 @@ class TileValues {
     forEach([&](V& value, Index token, Index row) {
       value = alpha * load<V>(sums + token * sumStride + row);
     });
-    if (problem.rowAlpha.data != nullptr) {
-      forEachElement(problem.rowAlpha, rows.begin,
-                     [](V& value, auto* elements, Index stride, Index count) {
-                       value *= loadElements(elements, stride, count);
-                     });
+    for (const Matrix& factor : problem.factors) {
+      if (factor.data == nullptr) continue;
+      forEachElement(factor, rows.begin, [](V& value, auto* elements, Index stride, Index count) {
+        value *= loadElements(elements, stride, count);
+      });
     }
-    if (problem.c.data != nullptr) add(problem.c, static_cast<Real>(problem.beta));
+    if (problem.c.data != nullptr)
+      add(problem.c,
+          static_cast<Real>(problem.beta) * (problem.cScale != nullptr ? *problem.cScale : 1));
     if (problem.bias.data != nullptr) add(problem.bias, 1);
   }
 
@@ -90,7 +92,7 @@ class TileValues {
   /// Calls `function(vector, elements, stride, count)` with each vector's place in `matrix`.
   template <class Function>
   WEFTLT_INLINE void forEachElement(const Matrix& matrix, Index firstRow, Function function) {
-    visitElement<Real>(matrix.type, [&]<class T>(T) {
+    visitStored<Real>(matrix.type, [&]<class T>(T) {
       const Index tokenStride = matrix.outerStride;
       const Index rowStride = matrix.innerStride;
       const Index rows = rows_.size();

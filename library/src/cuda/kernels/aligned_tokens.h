@@ -24,7 +24,7 @@ inline Copy aligningCopy(const Problem& problem) {
 
 /// 0 if the tokens need no copy, or if it would not fit.
 inline Index alignedTokenBytes(const Context& /*context*/, const Problem& problem) {
-  if (tokensAreAligned(problem)) return 0;
+  if (tokensAreAligned(problem) || problem.tokens.indirect) return 0;
   const Copy copy = aligningCopy(problem);
   const Index lineBytes = copy.target.outerStride * elementBytes(copy.target.type);
   const Index lines = copy.target.outer * copy.batches;

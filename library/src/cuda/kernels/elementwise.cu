@@ -287,7 +287,7 @@ void run(const Context& context, const Elementwise& work, weftLtStream_t stream)
   }
   for (int slot = 0; slot < kSlotCount; ++slot) {
     if (work.program.reduces(slot))
-      clearScalar(work.tensors[slot].data, work.tensors[slot].type, stream);
+      clear(work.tensors[slot].data, elementBytes(work.tensors[slot].type), stream);
   }
 
   if (!work.copiesBits) {

@@ -28,7 +28,7 @@ struct alignas(16) StagedSums {
 
   /// Stores the 16 x 8 sums that a warp holds as mma and wgmma leave them. Its two halves of 8 rows
   /// go to slots `halfStride` apart.
-  WEFTLT_DEVICE void storeFragment(const float* sums, int token, int slot, int halfStride = 8) {
+  WEFTLT_DEVICE void storeFragment(const Real* sums, int token, int slot, int halfStride = 8) {
     const int lane = threadIndex() % kWarpSize;
     WEFTLT_UNROLLED
     for (int i = 0; i < 4; ++i) {
@@ -55,7 +55,9 @@ class Epilogue {
   WEFTLT_DEVICE explicit Epilogue(const AnyProblem& problem)
       : problem_(problem),
         alpha_(problem.k() == 0 ? 0 : scalar(problem.deviceAlpha, problem.alpha)),
-        beta_(problem.c.data == nullptr ? 0 : scalar(problem.deviceBeta, problem.beta)) {}
+        beta_(problem.c.data == nullptr ? 0 : scalar(problem.deviceBeta, problem.beta)) {
+    if (problem.cScale != nullptr) beta_ *= *problem.cScale;
+  }
 
   /// Called by the block's first kThreads. `sumsAt(token, slot)` gives a Run, counting from the
   /// tile's corner.
@@ -119,7 +121,7 @@ class Epilogue {
     template <class Function>
     WEFTLT_DEVICE void forEach(int slot, const Function& function) const {
       const EpilogueOperand& operand = problem.epilogue.operands[slot];
-      visitElement<Real>(operand.type, [&](auto type) {
+      visitStored<Real>(operand.type, [&](auto type) {
         auto* elements =
             problem.template locate<decltype(type)>(operand, place.batch, place.token, place.row);
         for (int i = 0; i < count(); ++i) function(i, elements[i * operand.strides.row]);
@@ -135,7 +137,7 @@ class Epilogue {
 
     WEFTLT_DEVICE void store(int slot, const Real* values) const {
       forEach(slot, [&](int i, auto& element) {
-        element = roundTo<std::remove_reference_t<decltype(element)>>(values[i]);
+        element = narrowTo<std::remove_reference_t<decltype(element)>>(values[i]);
       });
     }
 
@@ -180,6 +182,9 @@ class Epilogue {
 
   WEFTLT_DEVICE Real scalar(const void* onDevice, double onHost) const {
     if (onDevice == nullptr) return static_cast<Real>(onHost);
+    if (problem_.scaleType == WEFTLT_R_32I)
+      return static_cast<Real>(*static_cast<const std::int32_t*>(onDevice));
+    if (problem_.scaleType == WEFTLT_R_32F) return *static_cast<const float*>(onDevice);
     return visitElement<Real>(problem_.scaleType, [&](auto type) -> Real {
       return widen(*static_cast<const decltype(type)*>(onDevice));
     });
@@ -188,41 +193,49 @@ class Epilogue {
   WEFTLT_DEVICE Run<Real> linear(Run<Real> values, const Place& place) const {
     WEFTLT_UNROLLED
     for (Real& value : values.at) value *= alpha_;
-    if (problem_.rowAlpha.data != nullptr)
-      combine(values, problem_.rowAlpha, place, [](Real z, Real alpha) { return z * alpha; });
+    WEFTLT_ROLLED
+    for (const Matrix& factor : problem_.factors) {
+      if (factor.data != nullptr)
+        combine<false>(values, factor, place, [](Real z, Real by) { return z * by; });
+    }
     if (beta_ != 0)
-      combine(values, problem_.c, place, [&](Real z, Real c) { return z + beta_ * c; });
+      combine<true>(values, problem_.c, place, [&](Real z, Real c) { return z + beta_ * c; });
     if (problem_.bias.data != nullptr)
-      combine(values, problem_.bias, place, [](Real z, Real bias) { return z + bias; });
+      combine<false>(values, problem_.bias, place, [](Real z, Real bias) { return z + bias; });
     return values;
   }
 
   template <class T>
   WEFTLT_DEVICE static T* start(const Matrix& matrix, const Place& place) {
-    return reinterpret_cast<T*>(matrix.data) + place.batch * matrix.batchStride +
-           place.token * matrix.outerStride + place.row * matrix.innerStride;
+    return matrix.start<T>(place.batch) + place.token * matrix.outerStride +
+           place.row * matrix.innerStride;
   }
 
-  template <class Function>
+  template <bool kMayHave8Bits, class Function>
   WEFTLT_DEVICE static void combine(Run<Real>& values, const Matrix& matrix, const Place& place,
                                     const Function& function) {
-    visitElement<Real>(matrix.type, [&](auto type) {
+    const auto combineAs = [&](auto type) {
       const auto* elements = start<decltype(type)>(matrix, place);
       WEFTLT_UNROLLED
       for (int i = 0; i < kRun; ++i) {
         if (i < place.count)
           values.at[i] = function(values.at[i], widen(elements[i * matrix.innerStride]));
       }
-    });
+    };
+    if constexpr (kMayHave8Bits || sizeof(Real) > sizeof(float)) {
+      visitStored<Real>(matrix.type, combineAs);
+    } else {
+      visitElement<Real>(matrix.type, combineAs);
+    }
   }
 
   WEFTLT_DEVICE void store(const Run<Real>& values, const Place& place) const {
     const Matrix& d = problem_.d;
-    visitElement<Real>(d.type, [&](auto type) {
+    visitStored<Real>(d.type, [&](auto type) {
       using T = decltype(type);
       Pack<T, kRun> rounded;
       WEFTLT_UNROLLED
-      for (int i = 0; i < kRun; ++i) rounded.at[i] = roundTo<T>(values.at[i]);
+      for (int i = 0; i < kRun; ++i) rounded.at[i] = narrowTo<T>(values.at[i]);
 
       T* elements = start<T>(d, place);
       if (place.count >= kRun && d.innerStride == 1 &&
@@ -241,5 +254,29 @@ class Epilogue {
   Real alpha_;
   Real beta_;
 };
+
+/// Epilogue::finish, for sums of any type.
+template <int kThreads, class Sum, class AnyProblem, int kSlots, class Sums>
+WEFTLT_DEVICE void finishTile(const AnyProblem& problem, const Tile<kSlots>& tile,
+                              const Sums& sumsAt) {
+  const auto finishAs = [&](auto real) {
+    using Real = decltype(real);
+    Epilogue<Real, AnyProblem>(problem).template finish<kThreads>(tile, [&](int token, int slot) {
+      const Run<Sum> sums = sumsAt(token, slot);
+      Run<Real> values;
+      WEFTLT_UNROLLED
+      for (int i = 0; i < kRun; ++i) values.at[i] = static_cast<Real>(sums.at[i]);
+      return values;
+    });
+  };
+  if constexpr (std::is_integral_v<Sum>) {
+    if constexpr (std::is_same_v<AnyProblem, Problem>) {
+      if (problem.finishesInDouble()) return finishAs(double{});
+    }
+    finishAs(float{});
+  } else {
+    finishAs(Sum{});
+  }
+}
 
 }  // namespace weftlt::cuda

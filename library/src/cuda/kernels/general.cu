@@ -5,6 +5,7 @@
 #include "cuda/kernels/launch.h"
 #include "cuda/launchers.h"
 #include "cuda/matmul.h"
+#include "numeric/codes.h"
 
 namespace weftlt::cuda {
 namespace {
@@ -30,20 +31,55 @@ union Shared {
   StagedSums<Real, kSide, kSide> sums;
 };
 
+WEFTLT_INLINE float scaledValue(const Matrix& matrix, const Scales& scales, Index batch, Index line,
+                                Index k) {
+  float value = 0;
+  if (isQuantised(matrix.type)) {
+    const bool nibble = isNibble(matrix.type);
+    const Index offset = nibble ? swizzledNibbleOffset(line, k, matrix.outerStride) : 0;
+    const unsigned code =
+        nibble ? matrix.asBytes().start<std::uint8_t>(batch)[offset / 2] >> offset % 2 * 4 & 15
+               : *matrix.element<std::uint8_t>(line, k, batch);
+    value = visitCodes(matrix.type, [&](auto codes) { return decltype(codes)::value(code); });
+  } else {
+    value = visitElement<float>(matrix.type, [&](auto type) {
+      return widen(*matrix.element<decltype(type)>(line, k, batch));
+    });
+  }
+  const Index at = scales.offset(line, k, batch);
+  return (value - static_cast<float>(scales.zero(at))) * scales.scale(at);
+}
+
+template <class Real>
+WEFTLT_DEVICE Real multiplyAdd(Real a, Real b, Real sum) {
+  if constexpr (std::is_integral_v<Real>) {
+    return a * b + sum;
+  } else {
+    return std::fma(a, b, sum);
+  }
+}
+
 /// Loads kDepth elements of kSide lines, with neighbouring threads along the contiguous axis.
 template <class Real, class LineOf>
 WEFTLT_DEVICE void loadStep(typename Shared<Real>::Operand& staged, const Matrix& matrix,
-                            Index batch, Index firstK, const LineOf& lineOf) {
-  visitElement<Real>(matrix.type, [&](auto type) {
+                            const Scales& scales, Index batch, Index firstK, const LineOf& lineOf) {
+  const auto loadBy = [&](const auto& valueAt) {
     WEFTLT_UNROLLED
     for (int i = threadIndex(); i < kSide * kDepth; i += kThreads) {
       const int slot = matrix.innerStride == 1 ? i / kDepth : i % kSide;
       const int k = matrix.innerStride == 1 ? i % kDepth : i / kSide;
-      staged.at[k][slot] =
-          firstK + k < matrix.inner
-              ? widen(*matrix.element<decltype(type)>(lineOf(slot), firstK + k, batch))
-              : Real{0};
+      staged.at[k][slot] = firstK + k < matrix.inner
+                               ? static_cast<Real>(valueAt(lineOf(slot), firstK + k))
+                               : Real{0};
     }
+  };
+  if (sizeof(Real) == sizeof(float) && (isQuantised(matrix.type) || scales.present)) {
+    return loadBy([&](Index line, Index k) { return scaledValue(matrix, scales, batch, line, k); });
+  }
+  visitElement<Real>(matrix.type, [&](auto type) {
+    loadBy([&](Index line, Index k) {
+      return widen(*matrix.element<decltype(type)>(line, k, batch));
+    });
   });
 }
 
@@ -52,15 +88,16 @@ WEFTLT_KERNEL(kThreads, 1)
 void generalKernel(WEFTLT_PARAMETER Parameters<AnyProblem> parameters) {
   const Problem& problem = parameters.problem;
   const Tile<kSide> tile = parameters.tiling.at(problem, blockIndex());
+  if (tile.tokens.empty()) return;
   auto& shared = *reinterpret_cast<Shared<Real>*>(sharedMemory());
   const int slot = threadIndex() % kThreadsAcross * kRun;
   const int token = threadIndex() / kThreadsAcross * kRun;
 
   Run<Real> sums[kRun] = {};
   for (Index firstK = 0; firstK < problem.k(); firstK += kDepth) {
-    loadStep<Real>(shared.step.weights, problem.weight, tile.batch, firstK,
+    loadStep<Real>(shared.step.weights, problem.weight, problem.weightScales, tile.batch, firstK,
                    [&](int i) { return tile.rows.row(i); });
-    loadStep<Real>(shared.step.tokens, problem.tokens, tile.batch, firstK,
+    loadStep<Real>(shared.step.tokens, problem.tokens, problem.tokenScales, tile.batch, firstK,
                    [&](int i) { return lesser(tile.tokens.begin + i, tile.tokens.end - 1); });
     syncBlock();
     WEFTLT_UNROLLED
@@ -70,7 +107,7 @@ void generalKernel(WEFTLT_PARAMETER Parameters<AnyProblem> parameters) {
       WEFTLT_UNROLLED
       for (int i = 0; i < kRun * kRun; ++i) {
         Real& sum = sums[i / kRun].at[i % kRun];
-        sum = std::fma(weights.at[i % kRun], tokens.at[i / kRun], sum);
+        sum = multiplyAdd(weights.at[i % kRun], tokens.at[i / kRun], sum);
       }
     }
     syncBlock();
@@ -80,7 +117,7 @@ void generalKernel(WEFTLT_PARAMETER Parameters<AnyProblem> parameters) {
   for (int i = 0; i < kRun; ++i)
     *reinterpret_cast<Run<Real>*>(&shared.sums.at[token + i][slot]) = sums[i];
   syncBlock();
-  Epilogue<Real, AnyProblem>(parameters.problem).template finish<kThreads>(tile, shared.sums);
+  finishTile<kThreads, Real>(parameters.problem, tile, shared.sums);
 }
 
 template <class Real>
@@ -99,7 +136,9 @@ double lastResort(const Context& /*context*/, const Problem& /*problem*/) { retu
 }  // namespace
 
 void launchGeneral(const Context& /*context*/, const Problem& problem, const Launch& launch) {
-  (problem.d.type == WEFTLT_R_64F ? launchAs<double> : launchAs<float>)(problem, launch.stream);
+  (problem.integerSums              ? launchAs<int>
+   : problem.d.type == WEFTLT_R_64F ? launchAs<double>
+                                    : launchAs<float>)(problem, launch.stream);
 }
 
 const KernelFunctions kGeneral{WEFTLT_DEVICE_CUDA, refusal, lastResort, onDevice<launchGeneral>};

@@ -101,6 +101,30 @@ WEFTLT_DEVICE T roundTo(Real value) {
   return result;
 }
 
+/// Byte i of the result is the byte of (low, high) that hexadecimal digit i of `selector` names.
+WEFTLT_DEVICE std::uint32_t pickBytes(std::uint32_t low, std::uint32_t high,
+                                      std::uint32_t selector) {
+  return __byte_perm(low, high, selector);
+}
+
+/// a * b + c on two T in each word. Subnormals are kept.
+template <class T>
+WEFTLT_DEVICE std::uint32_t multiplyAddPairs(std::uint32_t a, std::uint32_t b, std::uint32_t c) {
+  std::uint32_t result;
+  if constexpr (std::is_same_v<T, Half>) {
+    asm("fma.rn.f16x2 %0, %1, %2, %3;" : "=r"(result) : "r"(a), "r"(b), "r"(c));
+  } else {
+    asm("fma.rn.bf16x2 %0, %1, %2, %3;" : "=r"(result) : "r"(a), "r"(b), "r"(c));
+  }
+  return result;
+}
+
+WEFTLT_DEVICE float floatOfHalf(std::uint16_t bits) {
+  float value;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+  return value;
+}
+
 /// Loads four 8 x 8 matrices, of which lane i names row i % 8 of matrix i / 8.
 WEFTLT_DEVICE Piece loadMatrices(const void* shared) {
   Piece piece;
@@ -124,6 +148,23 @@ WEFTLT_DEVICE void mma(float (&sums)[4], Piece a, std::uint32_t b0, std::uint32_
     WEFTLT_MMA("f16");
   } else {
     WEFTLT_MMA("bf16");
+  }
+#undef WEFTLT_MMA
+}
+
+/// The same with 32 of K: a's bytes are signed, and b's are T.
+template <class T>
+WEFTLT_DEVICE void mma(int (&sums)[4], Piece a, std::uint32_t b0, std::uint32_t b1) {
+#define WEFTLT_MMA(type)                                                         \
+  asm volatile("mma.sync.aligned.m16n8k32.row.col.s32.s8." type                  \
+               ".s32 "                                                           \
+               "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
+               : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3])      \
+               : "r"(a.at[0]), "r"(a.at[1]), "r"(a.at[2]), "r"(a.at[3]), "r"(b0), "r"(b1))
+  if constexpr (std::is_signed_v<T>) {
+    WEFTLT_MMA("s8");
+  } else {
+    WEFTLT_MMA("u8");
   }
 #undef WEFTLT_MMA
 }

@@ -117,20 +117,24 @@ WEFTLT_DEVICE void waitForWgmma() {
 #define WEFTLT_SUMS_64(i) WEFTLT_SUMS_32(i), WEFTLT_SUMS_32(i + 32)
 #define WEFTLT_SUMS_128(i) WEFTLT_SUMS_64(i), WEFTLT_SUMS_64(i + 64)
 
-#define WEFTLT_WGMMA_AS(type, n, count, descriptors, flag)                            \
+#define WEFTLT_WGMMA_AS(A, B, shape, transposes, n, count, descriptors, flag)         \
+  if constexpr (kCount == count && std::is_same_v<TA, A> && std::is_same_v<TB, B>)    \
   asm volatile("{\n.reg .pred add;\nsetp.ne.b32 add, " flag ", 0;\n"                  \
-               "wgmma.mma_async.sync.aligned.m64n" #n "k16.f32." type "." type        \
-               " {" WEFTLT_NAMES_##count "}, " descriptors ", add, 1, 1, 0, 0;\n}"    \
+               "wgmma.mma_async.sync.aligned.m64n" #n shape                           \
+               " {" WEFTLT_NAMES_##count "}, " descriptors ", add, 1, 1" transposes ";\n}" \
                : WEFTLT_SUMS_##count(0) : "l"(a), "l"(b), "r"(int{accumulate}))
-#define WEFTLT_WGMMA(n, count, descriptors, flag)                                     \
-  if constexpr (kCount == count && std::is_same_v<T, Half>)                           \
-    WEFTLT_WGMMA_AS("f16", n, count, descriptors, flag);                              \
-  if constexpr (kCount == count && std::is_same_v<T, BFloat16>)                       \
-    WEFTLT_WGMMA_AS("bf16", n, count, descriptors, flag)
+#define WEFTLT_WGMMA(...)                                                             \
+  WEFTLT_WGMMA_AS(Half, Half, "k16.f32.f16.f16", ", 0, 0", __VA_ARGS__);              \
+  WEFTLT_WGMMA_AS(BFloat16, BFloat16, "k16.f32.bf16.bf16", ", 0, 0", __VA_ARGS__);    \
+  WEFTLT_WGMMA_AS(E4M3, E4M3, "k32.f32.e4m3.e4m3", "", __VA_ARGS__);                  \
+  WEFTLT_WGMMA_AS(E4M3, E5M2, "k32.f32.e4m3.e5m2", "", __VA_ARGS__);                  \
+  WEFTLT_WGMMA_AS(E5M2, E4M3, "k32.f32.e5m2.e4m3", "", __VA_ARGS__);                  \
+  WEFTLT_WGMMA_AS(E5M2, E5M2, "k32.f32.e5m2.e5m2", "", __VA_ARGS__)
 // clang-format on
 
-/// sums (64 x 2 kCount) = a (64 x 16) * b' + (accumulate ? sums : 0). a and b are descriptors.
-template <class T, int kCount>
+/// sums (64 x 2 kCount) = a (64 x 32 bytes) * b' + (accumulate ? sums : 0). a and b are
+/// descriptors.
+template <class TA, class TB, int kCount>
 WEFTLT_DEVICE void wgmma(float (&sums)[kCount], std::uint64_t a, std::uint64_t b, bool accumulate) {
   static_assert(kCount == 32 || kCount == 64 || kCount == 128);
   WEFTLT_WGMMA(64, 32, "%32, %33", "%34");

@@ -7,45 +7,53 @@
 
 namespace weftlt::cuda {
 
-/// Whether each piece of each line is 16 contiguous, aligned bytes. No data counts as aligned.
-WEFTLT_INLINE bool hasAlignedPieces(const Matrix& matrix) {
+/// Whether each piece of each line is 16 contiguous, aligned bytes, if the first is.
+WEFTLT_INLINE bool hasAlignedStrides(const Matrix& matrix) {
   const Index lineStride = matrix.swizzled || matrix.outer == 1 ? 0 : matrix.outerStride;
-  const auto offsets =
-      static_cast<std::uintptr_t>((lineStride | matrix.batchStride) * elementBytes(matrix.type));
   return matrix.innerStride == 1 &&
-         (reinterpret_cast<std::uintptr_t>(matrix.data) | offsets) % kPieceBytes == 0;
+         byteCount(matrix.type, lineStride | matrix.batchStride) % kPieceBytes == 0;
 }
 
-/// Reads the lines of a 16-bit matrix in pieces of eight, whatever its order and alignment. What
-/// lies past the end of a line reads as zero, and is never touched.
+WEFTLT_INLINE bool isAligned(const void* pointer, std::uintptr_t bytes = kPieceBytes) {
+  return reinterpret_cast<std::uintptr_t>(pointer) % bytes == 0;
+}
+
+/// The same, and the first is known to be. No data counts as aligned.
+WEFTLT_INLINE bool hasAlignedPieces(const Matrix& matrix) {
+  return hasAlignedStrides(matrix) && isAligned(matrix.data) && !matrix.indirect;
+}
+
+/// Reads the lines of a matrix in pieces, whatever its order and alignment. What lies past the end
+/// of a line reads as zero, and is never touched.
+template <class Element>
 class PieceReader {
  public:
-  using Element = std::uint16_t;
   static constexpr int kLength = kPieceBytes / sizeof(Element);
 
   explicit PieceReader(const Matrix& matrix)
       : pieceStride_(matrix.offset(0, kLength)),
         elementStride_(matrix.innerStride),
         length_(static_cast<int>(matrix.withPadding().inner)),
-        aligned_(hasAlignedPieces(matrix)) {}
+        alignedStrides_(hasAlignedStrides(matrix)) {}
 
   WEFTLT_DEVICE Piece read(const Element* line, int piece) const {
-    if (aligned_ && (piece + 1) * kLength <= length_) {
+    if (aligned(line) && (piece + 1) * kLength <= length_) {
       return *reinterpret_cast<const Piece*>(line + piece * pieceStride_);
     }
+    constexpr int kPerWord = kLength / 4;
     Piece result{};
     WEFTLT_UNROLLED
     for (int i = 0; i < kLength; ++i) {
       if (piece * kLength + i >= length_) continue;
-      result.at[i / 2] |= std::uint32_t{line[piece * pieceStride_ + i * elementStride_]}
-                          << i % 2 * 16;
+      result.at[i / kPerWord] |= std::uint32_t{line[piece * pieceStride_ + i * elementStride_]}
+                                 << i % kPerWord * (32 / kPerWord);
     }
     return result;
   }
 
   /// The piece is there after the next waitForCopies.
   WEFTLT_DEVICE void copyToShared(Piece* shared, const Element* line, int piece) const {
-    if (!aligned_) {
+    if (!aligned(line)) {
       *shared = read(line, piece);
       return;
     }
@@ -56,10 +64,14 @@ class PieceReader {
   }
 
  private:
+  WEFTLT_DEVICE bool aligned(const Element* line) const {
+    return alignedStrides_ && isAligned(line);
+  }
+
   Index pieceStride_;
   Index elementStride_;
   int length_;
-  bool aligned_;
+  bool alignedStrides_;
 };
 
 }  // namespace weftlt::cuda

@@ -1,122 +1,93 @@
 // The prefill kernel for sm_80 and later: cp.async fills a ring of stages in shared memory, and
-// ldmatrix feeds mma from it. It takes 16-bit operands in any order and at any alignment.
+// ldmatrix feeds mma from it. It takes operands in any order and at any alignment. Codes that mma
+// cannot take are widened on their way into the ring.
 #include "cuda/estimates.h"
 #include "cuda/kernels/aligned_tokens.h"
 #include "cuda/kernels/epilogue.h"
+#include "cuda/kernels/families.h"
 #include "cuda/kernels/launch.h"
-#include "cuda/kernels/piece_reader.h"
+#include "cuda/kernels/pipelined_stage.h"
 #include "cuda/launchers.h"
 #include "cuda/matmul.h"
 
 namespace weftlt::cuda {
 namespace {
 
-using Element = PieceReader::Element;
+using namespace pipelined;
 
-constexpr int kSide = 128;  // slots, and tokens, of a tile
-constexpr int kThreads = 256;
 constexpr int kWarpSlots = 64;
 constexpr int kWarpTokens = 32;
-constexpr int kStagePieces = 8;  // of each line
 /// Three stages are 96 KiB, which is as much as sm_86 and sm_89 give a block.
 constexpr int kStages = 3;
 
-template <class AnyProblem>
+template <class Family, class AnyProblem>
 struct Parameters {
   AnyProblem problem;
   Tiling<kSide, kSide> tiling;
-  PieceReader weightReader;
-  PieceReader tokenReader;
+  PieceReader<typename Family::Element> weightReader;
+  PieceReader<typename Family::Element> tokenReader;
+  OctetReader weightCodes;
+  OctetReader tokenCodes;
+  int steps;
 };
 
-/// The same piece of eight lines must lie in different banks, so each line permutes its pieces.
-struct Lines {
-  Piece pieces[kSide][kStagePieces];
-
-  WEFTLT_DEVICE Piece* at(int line, int piece) {
-    return &pieces[line][piece ^ line % kStagePieces];
-  }
-};
-
-struct Stage {
-  Lines weights;
-  Lines tokens;
-};
-
+template <class Sum>
 union Shared {
   Stage stages[kStages];
-  StagedSums<float, kSide, kSide> sums;
+  ScaledStage scaledStages[2];
+  StagedSums<Sum, kSide, kSide> sums;
 };
 
-/// One thread's share of copying an operand: the same piece of a few lines.
-class Loader {
-  static constexpr int kLines = kSide * kStagePieces / kThreads;
-  static constexpr int kLineStride = kSide / kLines;
-
- public:
-  /// Neighbouring threads go along a line if that is contiguous, and else across lines.
-  template <class LineOf>
-  WEFTLT_DEVICE Loader(const Matrix& matrix, const PieceReader& reader, Index batch,
-                       const LineOf& lineOf)
-      : reader_(reader),
-        slot_(matrix.hasContiguousLines() ? threadIndex() / kStagePieces
-                                          : threadIndex() % kLineStride),
-        piece_(matrix.hasContiguousLines() ? threadIndex() % kStagePieces
-                                           : threadIndex() / kLineStride) {
-    WEFTLT_UNROLLED
-    for (int i = 0; i < kLines; ++i)
-      lines_[i] = matrix.element<Element>(lineOf(slot_ + i * kLineStride), 0, batch);
-  }
-
-  WEFTLT_DEVICE void load(Lines& staged, int step) const {
-    WEFTLT_UNROLLED
-    for (int i = 0; i < kLines; ++i) {
-      reader_.copyToShared(staged.at(slot_ + i * kLineStride, piece_), lines_[i],
-                           step * kStagePieces + piece_);
-    }
-  }
-
- private:
-  const PieceReader& reader_;
-  int slot_;
-  int piece_;
-  const Element* lines_[kLines];
-};
-
-template <class T>
+template <class Sum>
 class WarpProduct {
   static constexpr int kRowGroups = kWarpSlots / 16;
   static constexpr int kTokenGroups = kWarpTokens / 8;
+  static constexpr int kHalfPieces = kStagePieces / 2;
+  using Fragments = Sum[kTokenGroups][4];
+  /// Each piece holds both halves of an mma's k for two groups.
+  using HalfOfTokens = Piece[kHalfPieces / 2][kTokenGroups / 2];
 
  public:
   WEFTLT_DEVICE WarpProduct()
       : slot_(threadIndex() / kWarpSize % (kSide / kWarpSlots) * kWarpSlots),
         token_(threadIndex() / kWarpSize / (kSide / kWarpSlots) * kWarpTokens) {}
 
+  template <class T>
   WEFTLT_DEVICE void accumulate(Stage& stage) {
-    const int lane = threadIndex() % kWarpSize;
     WEFTLT_UNROLLED
-    for (int piece = 0; piece < kStagePieces; piece += 2) {
-      Piece tokens[kTokenGroups / 2];  // each holds both halves of k for two groups
+    for (int half = 0; half < 2; ++half) {
+      HalfOfTokens tokens;
+      loadTokens(stage, half, tokens);
       WEFTLT_UNROLLED
-      for (int i = 0; i < kTokenGroups / 2; ++i) {
-        tokens[i] = loadMatrices(
-            stage.tokens.at(token_ + 16 * i + lane / 16 * 8 + lane % 8, piece + lane / 8 % 2));
-      }
+      for (int rows = 0; rows < kRowGroups; ++rows)
+        multiply<T>(stage, half, rows, tokens, sums_[rows]);
+    }
+  }
+
+  /// Each half of the stage is summed by itself, and then scaled.
+  template <class T>
+  WEFTLT_DEVICE void accumulateScaled(ScaledStage& stage) {
+    WEFTLT_UNROLLED
+    for (int half = 0; half < 2; ++half) {
+      HalfOfTokens tokens;
+      loadTokens(stage, half, tokens);
+      const float* rowScales = &stage.weightScales[half][slot_ + lane() / 4];
+      const float* tokenScales = &stage.tokenScales[half][token_ + lane() % 4 * 2];
       WEFTLT_UNROLLED
       for (int rows = 0; rows < kRowGroups; ++rows) {
-        const Piece weights =
-            loadMatrices(stage.weights.at(slot_ + 16 * rows + lane % 16, piece + lane / 16));
+        Fragments products = {};
+        multiply<T>(stage, half, rows, tokens, products);
         WEFTLT_UNROLLED
-        for (int i = 0; i < kTokenGroups; ++i) {
-          mma<T>(sums_[rows][i], weights, tokens[i / 2].at[i % 2 * 2],
-                 tokens[i / 2].at[i % 2 * 2 + 1]);
+        for (int i = 0; i < 4 * kTokenGroups; ++i) {
+          Sum& sum = sums_[rows][i / 4][i % 4];
+          sum = std::fma(products[i / 4][i % 4] * tokenScales[i / 4 * 8 + i % 2],
+                         rowScales[16 * rows + i % 4 / 2 * 8], sum);
         }
       }
     }
   }
 
-  WEFTLT_DEVICE void storeTo(StagedSums<float, kSide, kSide>& staged) const {
+  WEFTLT_DEVICE void storeTo(StagedSums<Sum, kSide, kSide>& staged) const {
     WEFTLT_UNROLLED
     for (int rows = 0; rows < kRowGroups; ++rows) {
       WEFTLT_UNROLLED
@@ -126,47 +97,119 @@ class WarpProduct {
   }
 
  private:
+  WEFTLT_DEVICE static int lane() { return threadIndex() % kWarpSize; }
+
+  WEFTLT_DEVICE void loadTokens(Stage& stage, int half, HalfOfTokens& tokens) const {
+    WEFTLT_UNROLLED
+    for (int i = 0; i < kTokenGroups; ++i) {
+      tokens[i / 2][i % 2] =
+          loadMatrices(stage.tokens.at(token_ + i % 2 * 16 + lane() / 16 * 8 + lane() % 8,
+                                       half * kHalfPieces + i / 2 * 2 + lane() / 8 % 2));
+    }
+  }
+
+  template <class T>
+  WEFTLT_DEVICE void multiply(Stage& stage, int half, int rows, const HalfOfTokens& tokens,
+                              Fragments& sums) const {
+    WEFTLT_UNROLLED
+    for (int step = 0; step < kHalfPieces / 2; ++step) {
+      const Piece weights = loadMatrices(stage.weights.at(
+          slot_ + 16 * rows + lane() % 16, half * kHalfPieces + 2 * step + lane() / 16));
+      WEFTLT_UNROLLED
+      for (int i = 0; i < kTokenGroups; ++i)
+        mma<T>(sums[i], weights, tokens[step][i / 2].at[i % 2 * 2],
+               tokens[step][i / 2].at[i % 2 * 2 + 1]);
+    }
+  }
+
   int slot_;
   int token_;
-  float sums_[kRowGroups][kTokenGroups][4] = {};
+  Fragments sums_[kRowGroups] = {};
 };
 
-template <class T, class AnyProblem>
-WEFTLT_KERNEL(kThreads, 1)
-void pipelinedKernel(WEFTLT_PARAMETER Parameters<AnyProblem> parameters) {
-  const Problem& problem = parameters.problem;
-  const Tile<kSide> tile = parameters.tiling.at(problem, blockIndex());
-  auto& shared = *reinterpret_cast<Shared*>(sharedMemory());
-  const auto steps = static_cast<int>(ceilDiv(problem.k(), kStagePieces * PieceReader::kLength));
+struct RowOf {
+  RowTile<kSide> rows;
+  WEFTLT_DEVICE Index operator()(int slot) const { return rows.row(slot); }
+};
 
-  const Loader weights(problem.weight, parameters.weightReader, tile.batch,
-                       [&](int slot) { return tile.rows.row(slot); });
-  const Loader tokens(problem.tokens, parameters.tokenReader, tile.batch, [&](int slot) {
-    return lesser(tile.tokens.begin + slot, tile.tokens.end - 1);
-  });
+struct TokenOf {
+  Range tokens;
+  WEFTLT_DEVICE Index operator()(int slot) const {
+    return lesser(tokens.begin + slot, tokens.end - 1);
+  }
+};
+
+template <class T, class Parameters, class Sum>
+WEFTLT_DEVICE void multiplyDirectly(const Parameters& parameters, const Tile<kSide>& tile,
+                                    Stage (&stages)[kStages], WarpProduct<Sum>& product) {
+  const Share weights(parameters.problem.weight, tile.batch, RowOf{tile.rows});
+  const Share tokens(parameters.problem.tokens, tile.batch, TokenOf{tile.tokens});
   const auto startLoading = [&](int step) {
-    if (step < steps) {
-      weights.load(shared.stages[step % kStages].weights, step);
-      tokens.load(shared.stages[step % kStages].tokens, step);
+    if (step < parameters.steps) {
+      weights.copy(parameters.weightReader, stages[step % kStages].weights, step);
+      tokens.copy(parameters.tokenReader, stages[step % kStages].tokens, step);
     }
     commitCopies();  // even if empty, so that the count of pending groups stays the same
   };
 
-  WarpProduct<T> product;
   WEFTLT_ROLLED
   for (int step = 0; step < kStages - 1; ++step) startLoading(step);
   WEFTLT_ROLLED
-  for (int step = 0; step < steps; ++step) {
+  for (int step = 0; step < parameters.steps; ++step) {
     waitForCopies<kStages - 2>();
     syncBlock();  // this step has landed, and every warp has left the stage that is filled next
     startLoading(step + kStages - 1);
-    product.accumulate(shared.stages[step % kStages]);
+    product.template accumulate<T>(stages[step % kStages]);
   }
+}
+
+/// Each turn fetches one step while it multiplies the step before.
+template <class T, class Parameters>
+WEFTLT_DEVICE void multiplyWidened(const Parameters& parameters, const Tile<kSide>& tile,
+                                   ScaledStage (&stages)[2], WarpProduct<float>& product) {
+  const Problem& problem = parameters.problem;
+  WideningLoader<RowOf> weights(problem.weight, problem.weightScales, tile.batch, {tile.rows});
+  WideningLoader<TokenOf> tokens(problem.tokens, problem.tokenScales, tile.batch, {tile.tokens});
+  WEFTLT_ROLLED
+  for (int step = 0; step <= parameters.steps; ++step) {
+    ScaledStage& filling = stages[step % 2];
+    ScaledStage& filled = stages[1 - step % 2];
+    if (step < parameters.steps) {
+      weights.fetch(parameters.weightReader, parameters.weightCodes, filling.weights, step);
+      tokens.fetch(parameters.tokenReader, parameters.tokenCodes, filling.tokens, step);
+      commitCopies();
+    }
+    if (step > 0)
+      problem.scalesAlongK() ? product.accumulateScaled<T>(filled) : product.accumulate<T>(filled);
+    if (step == parameters.steps) break;
+    weights.land<T>(filling.weights, filling.weightScales);
+    tokens.land<T>(filling.tokens, filling.tokenScales);
+    waitForCopies<0>();
+    syncBlock();  // the two stages change places
+  }
+}
+
+template <class Family, class AnyProblem>
+WEFTLT_KERNEL(kThreads, 1)
+void pipelinedKernel(WEFTLT_PARAMETER Parameters<Family, AnyProblem> parameters) {
+  using Sum = typename Family::Sum;
+  const Tile<kSide> tile = parameters.tiling.at(parameters.problem, blockIndex());
+  if (tile.tokens.empty()) return;
+  auto& shared = *reinterpret_cast<Shared<Sum>*>(sharedMemory());
+
+  WarpProduct<Sum> product;
+  Family::visitType(parameters.problem, [&](auto type) {
+    if constexpr (Family::kWidens) {
+      multiplyWidened<decltype(type)>(parameters, tile, shared.scaledStages, product);
+    } else {
+      multiplyDirectly<decltype(type)>(parameters, tile, shared.stages, product);
+    }
+  });
 
   syncBlock();  // the sums take the stages' place
   product.storeTo(shared.sums);
   syncBlock();
-  Epilogue<float, AnyProblem>(parameters.problem).template finish<kThreads>(tile, shared.sums);
+  finishTile<kThreads, Sum>(parameters.problem, tile, shared.sums);
 }
 
 const char* refusal(const Context& context, const Problem& problem) {
@@ -185,12 +228,16 @@ double cost(const Context& context, const Problem& problem) {
 void launchPipelined(const Context& context, const Problem& given, const Launch& launch) {
   const Tiling<kSide, kSide> tiling(given);
   const Problem problem = alignTokens(context, given, launch);
-  visitProblem(problem, [&]<class Any>(const Any& any) {
-    launchKernel(
-        problem.weight.type == WEFTLT_R_16F ? pipelinedKernel<Half, Any>
-                                            : pipelinedKernel<BFloat16, Any>,
-        {tiling.count(), kThreads, sizeof(Shared)}, launch.stream,
-        Parameters<Any>{any, tiling, PieceReader(problem.weight), PieceReader(problem.tokens)});
+  visitFamily(problem, [&]<class Family>(Family) {
+    using Reader = PieceReader<typename Family::Element>;
+    const auto steps = static_cast<int>(ceilDiv(problem.k(), kStagePieces * Reader::kLength));
+    visitProblem(problem, [&]<class Any>(const Any& any) {
+      launchKernel(
+          pipelinedKernel<Family, Any>, {tiling.count(), kThreads, sizeof(Shared<float>)},
+          launch.stream,
+          Parameters<Family, Any>{any, tiling, Reader(problem.weight), Reader(problem.tokens),
+                                  OctetReader(problem.weight), OctetReader(problem.tokens), steps});
+    });
   });
 }
 

@@ -19,6 +19,26 @@ struct ScalarMath {
   WEFTLT_DEVICE static Real erfc(Real x) { return std::erfc(x); }
 };
 
+/// As widen(), by an instruction where there is one.
+template <class T>
+WEFTLT_DEVICE float widenOnDevice(T value) {
+  if constexpr (std::is_same_v<T, Half>) {
+    return floatOfHalf(value.bits);
+  } else {
+    return widen(value);
+  }
+}
+
+/// As narrow(), by an instruction where every GPU has one.
+template <class T, class Real>
+WEFTLT_DEVICE T narrowTo(Real value) {
+  if constexpr (sizeof(T) == sizeof(Half)) {
+    return roundTo<T>(value);
+  } else {
+    return narrow<T>(value);
+  }
+}
+
 /// Magnitudes order as their bits do, with NaN above all.
 template <class Real>
 WEFTLT_DEVICE void raiseAmax(std::byte* target, const Real* values, int count) {

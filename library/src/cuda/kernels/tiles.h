@@ -62,13 +62,20 @@ class Tiling {
     count_ = tiles;
   }
 
+  /// With groups it is the most that there can be. The tiles past the last have no tokens.
   static Index countFor(const Problem& problem) {
-    return RowTile<kSlots>::count(problem) * ceilDiv(problem.n(), kTokens) * problem.batches;
+    // Each expert that has tokens may end in a short tile.
+    const Index tokenTiles =
+        problem.groups.shareTokens()
+            ? (problem.n() + problem.mostBusyBatches() * (kTokens - 1)) / kTokens
+            : ceilDiv(problem.n(), kTokens) * problem.batches;
+    return RowTile<kSlots>::count(problem) * tokenTiles;
   }
 
   WEFTLT_INLINE unsigned count() const { return count_; }
 
   WEFTLT_INLINE Tile<kSlots> at(const Problem& problem, unsigned index) const {
+    if (problem.groups.present()) return inGroups(problem, index);
     const unsigned batch = index / (rowTiles_ * tokenTiles_);
     index %= rowTiles_ * tokenTiles_;
     const unsigned bandStart = index / rowTiles_ / kBandTiles * kBandTiles;
@@ -81,6 +88,22 @@ class Tiling {
 
  private:
   static constexpr unsigned kBandTiles = 2048 / kTokens;
+
+  /// Only the experts' real tiles get numbers, so the blocks have equal work whatever the counts.
+  WEFTLT_INLINE Tile<kSlots> inGroups(const Problem& problem, unsigned index) const {
+    Tile<kSlots> tile{0, {problem, index % rowTiles_}, {}};
+    Index tokenTile = index / rowTiles_;
+    for (Range tokens; tile.batch < problem.batches; ++tile.batch) {
+      tokens = problem.groups.tokens(tile.batch, tokens.end, problem.n());
+      const Index begin = tokens.begin + tokenTile * kTokens;
+      if (begin < tokens.end) {
+        tile.tokens = {begin, lesser(begin + kTokens, tokens.end)};
+        break;
+      }
+      tokenTile -= ceilDiv(tokens.size(), kTokens);
+    }
+    return tile;
+  }
 
   unsigned rowTiles_;
   unsigned tokenTiles_;

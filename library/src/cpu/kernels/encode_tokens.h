@@ -1,0 +1,41 @@
+// Tokens as the integer kernels want them.
+#pragma once
+
+#include "cpu/kernels/simd.h"
+#include "cpu/routines.h"
+
+namespace weftlt::cpu::WEFTLT_ISA {
+
+/// Magnitudes order as their bits do, with NaN above all.
+inline float largestMagnitude(const float* values, Index count) {
+  const auto larger = [](Ints a, Ints b) { return a > b ? a : b; };
+  Ints largest{};
+  for (Index i = 0; i < count; i += kLanes<float>)
+    largest = larger(largest, load<Ints>(values + i) & 0x7FFFFFFF);
+  return bitCast<float>(foldLanes(largest, larger));
+}
+
+inline TokenRun encodeTokens(const float* values, Index count, bool rounds, TokenCoding coding,
+                             std::byte* codes) {
+  constexpr Index kCount = kLanes<float>;
+  constexpr float kRounder = 0x1.8p23;  // leaves the nearest whole number in the low bits
+  const float scale = rounds ? largestMagnitude(values, count) / 127 : 1;
+  // A subnormal scale has no inverse. Under one of infinity or NaN, any codes give NaN.
+  const float inverse = scale >= 0x1p-126F ? 1 / scale : 0;
+
+  Words sums{};
+  for (Index at = 0; at < count; at += kCount) {
+    const Words whole = bitCast<Words>(load<Floats>(values + at) * inverse + kRounder) -
+                        bitCast<std::uint32_t>(kRounder);
+    sums += whole;
+    if (coding == TokenCoding::shorts) {
+      store(codes + 2 * at, __builtin_convertvector(whole, Shorts));
+    } else {
+      store(codes + at, __builtin_convertvector(whole, VectorOf<std::uint8_t, kCount>));
+    }
+  }
+  return {scale,
+          static_cast<std::int32_t>(foldLanes(sums, [](Words a, Words b) { return a + b; }))};
+}
+
+}  // namespace weftlt::cpu::WEFTLT_ISA

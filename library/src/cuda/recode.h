@@ -1,0 +1,10 @@
+#pragma once
+
+#include "core/context.h"
+#include "core/recode.h"
+
+namespace weftlt::cuda {
+
+void run(const Context& context, const Recode& recode, weftLtStream_t stream);
+
+}  // namespace weftlt::cuda
