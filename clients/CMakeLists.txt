@@ -10,7 +10,7 @@ if(NOT Boost_FOUND OR NOT fmt_FOUND OR NOT nlohmann_json_FOUND)
   if(WEFTLT_BUILD_CLIENTS AND NOT WEFTLT_BUILD_CLIENTS STREQUAL AUTO)
     message(FATAL_ERROR "The clients need ${needs}.")
   endif()
-  message(STATUS "Skipping weftlt-bench and the checkpoint sample, which need ${needs}.")
+  message(STATUS "Skipping weftlt-bench, weftlt-pack and the checkpoint samples, which need ${needs}.")
   return()
 endif()
 
@@ -28,6 +28,7 @@ add_library(weftlt_client STATIC
   common/gemm.cpp
   common/gemm_spec.cpp
   common/matrix.cpp
+  common/packed_file.cpp
   common/safetensors.cpp
   common/tensor.cpp)
 target_link_libraries(weftlt_client
@@ -45,6 +46,7 @@ endif()
 
 if(WEFTLT_BUILD_CLIENTS)
   add_subdirectory(bench)
+  add_subdirectory(pack)
 endif()
 if(WEFTLT_BUILD_TESTS)
   add_subdirectory(tests)

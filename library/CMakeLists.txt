@@ -5,8 +5,18 @@ add_library(weftlt_options INTERFACE)
 target_include_directories(weftlt_options INTERFACE include src)
 # Fused multiply-adds are written out, so that no result depends on what the optimiser contracts.
 target_compile_options(weftlt_options INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off>)
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)  # as in many a parent project
+  target_compile_options(weftlt_options INTERFACE -O2)
+endif()
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+
+# Links targets that are not installed, and so must stay out of a static library's exported needs.
+function(weftlt_add_parts library)
+  list(TRANSFORM ARGN REPLACE ".+" "$<BUILD_INTERFACE:\\0>" OUTPUT_VARIABLE parts)
+  target_link_libraries(${library} PRIVATE ${parts})
+  set_property(TARGET ${library} APPEND PROPERTY WEFTLT_PARTS ${ARGN})
+endfunction()
 
 include(cmake/cpu_kernels.cmake)
 if(WEFTLT_HAVE_CUDA)
@@ -55,16 +65,21 @@ add_library(weftlt_common OBJECT
   src/plan/transform.cpp)
 target_link_libraries(weftlt_common PRIVATE weftlt_options)
 
-# A shared library with the public API. An EMULATED one has every kernel, on portable code
-# and on an emulated GPU.
+# A library with the public API: shared, unless BUILD_SHARED_LIBS is set and off. An EMULATED one has
+# every kernel, on portable code and on an emulated GPU.
 function(weftlt_add_library name)
   cmake_parse_arguments(arg EMULATED "" "" ${ARGN})
-  add_library(${name} SHARED
+  set(kind SHARED)
+  if(DEFINED BUILD_SHARED_LIBS AND NOT BUILD_SHARED_LIBS AND NOT arg_EMULATED)
+    set(kind STATIC)
+  endif()
+  add_library(${name} ${kind}
     src/cpu/machine.cpp
     src/cpu/routines.cpp
     src/plan/devices.cpp
     src/plan/kernel_table.cpp)
-  target_link_libraries(${name} PRIVATE weftlt_options weftlt_common Threads::Threads)
+  weftlt_add_parts(${name} weftlt_options weftlt_common)
+  target_link_libraries(${name} PRIVATE Threads::Threads)
   target_include_directories(${name} PUBLIC
     $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
     $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
@@ -85,4 +100,5 @@ if(WEFTLT_BUILD_TESTS AND NOT WEFTLT_DEVICE_TESTS_ONLY)
   weftlt_add_library(weftlt_emulated EMULATED)
 endif()
 
+include(cmake/compat.cmake)
 include(cmake/install.cmake)

@@ -13,6 +13,8 @@ foreach(source IN ITEMS bias_relu.cpp cpp_layer.cpp custom_epilogue.cpp elementw
 endforeach()
 
 if(TARGET weftlt_client)
-  add_executable(checkpoint_ffn checkpoint_ffn.cpp)
-  target_link_libraries(checkpoint_ffn PRIVATE weftlt_native)
+  foreach(name IN ITEMS checkpoint_ffn mapped_file)
+    add_executable(${name} ${name}.cpp)
+    target_link_libraries(${name} PRIVATE weftlt_native)
+  endforeach()
 endif()

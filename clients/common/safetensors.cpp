@@ -1,8 +1,7 @@
 #include "common/safetensors.h"
 
 #include <fcntl.h>
-#include <fmt/format.h>
-#include <fmt/ranges.h>
+
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -14,12 +13,12 @@
 #include <stdexcept>
 #include <system_error>
 
+#include "common/require.h"
+
 namespace weftlt::client {
 namespace {
 
 using nlohmann::json;
-
-constexpr std::uint64_t kMaxHeaderBytes = 100'000'000;
 
 struct Dtype {
   std::uint64_t bits;
@@ -45,17 +44,11 @@ const std::map<std::string, Dtype>& dtypes() {
                                                     {"C64", {64}},
                                                     {"F8_E4M3FNUZ", {8}},
                                                     {"F8_E5M2FNUZ", {8}},
-                                                    {"F8_E8M0", {8}},
+                                                    {"F8_E8M0", {8, WEFTLT_R_8F_UE8M0}},
                                                     {"F6_E2M3", {6}},
                                                     {"F6_E3M2", {6}},
                                                     {"F4", {4}}};
   return kDtypes;
-}
-
-template <class... Arguments>
-void require(bool condition, fmt::format_string<const Arguments&...> format,
-             const Arguments&... arguments) {
-  if (!condition) throw std::runtime_error(fmt::format(format, arguments...));
 }
 
 Buffer mapFile(const std::filesystem::path& path) {
@@ -104,8 +97,7 @@ std::vector<std::uint64_t> wholeNumbers(const json& entry, const char* key) {
 StoredTensor parseTensor(const std::string& name, const json& entry,
                          std::span<const std::byte> data) {
   require(entry.contains("dtype") && entry["dtype"].is_string(), "it has no dtype");
-  StoredTensor tensor{name, entry["dtype"], wholeNumbers(entry, "shape"), {}};
-  require(dtypes().contains(tensor.dtype), "its dtype, {}, is unknown", entry["dtype"].dump());
+  StoredTensor tensor{{name, entry["dtype"], wholeNumbers(entry, "shape")}, {}};
 
   const auto range = wholeNumbers(entry, "data_offsets");
   require(range.size() == 2 && range[0] <= range[1] && range[1] <= data.size(),
@@ -113,13 +105,9 @@ StoredTensor parseTensor(const std::string& name, const json& entry,
           data.size());
   tensor.bytes = data.subspan(range[0], range[1] - range[0]);
 
-  const bool empty = std::ranges::count(tensor.shape, 0) > 0;
-  std::uint64_t bits = empty ? 0 : dtypes().at(tensor.dtype).bits;
-  for (const std::uint64_t extent : tensor.shape) {
-    require(!__builtin_mul_overflow(bits, extent, &bits), "its shape, {}, overflows", tensor.shape);
-  }
-  require(bits == 8 * tensor.bytes.size(), "{} {} needs {} bytes, but its data_offsets cover {}",
-          tensor.dtype, tensor.shape, static_cast<double>(bits) / 8, tensor.bytes.size());
+  require(tensor.size() == tensor.bytes.size(),
+          "{} {} needs {} bytes, but its data_offsets cover {}", tensor.dtype, tensor.shape,
+          tensor.size(), tensor.bytes.size());
   return tensor;
 }
 
@@ -143,8 +131,29 @@ void requireExactCover(const std::map<std::string, StoredTensor>& tensors,
 
 }  // namespace
 
-weftLtDataType_t StoredTensor::type() const {
-  if (const auto known = dtypes().at(dtype).type) return *known;
+std::uint64_t TensorInfo::bits() const {
+  require(dtypes().contains(dtype), "its dtype, {}, is unknown", json(dtype).dump());
+  return dtypes().at(dtype).bits;
+}
+
+std::uint64_t TensorInfo::size() const {
+  std::uint64_t total = bits();
+  if (std::ranges::count(shape, 0) > 0) return 0;
+  for (const std::uint64_t extent : shape)
+    require(!__builtin_mul_overflow(total, extent, &total), "its shape, {}, overflows", shape);
+  require(total % 8 == 0, "{} {} is not a whole number of bytes", dtype, shape);
+  return total / 8;
+}
+
+std::string dtypeOf(weftLtDataType_t type) {
+  return std::ranges::find(dtypes(), type, [](const auto& entry) { return entry.second.type; })
+      ->first;
+}
+
+weftLtDataType_t TensorInfo::type() const {
+  if (const auto found = dtypes().find(dtype); found != dtypes().end()) {
+    if (const auto known = found->second.type) return *known;
+  }
   throw std::runtime_error(fmt::format("tensor \"{}\" is {}, which weftLt lacks", name, dtype));
 }
 
@@ -187,6 +196,8 @@ void Safetensors::parse() {
   }
   requireExactCover(tensors_, data);
 }
+
+void Safetensors::release() const { madvise(file_.data(), file_.size(), MADV_DONTNEED); }
 
 const StoredTensor& Safetensors::at(const std::string& name) const {
   const auto found = tensors_.find(name);

@@ -66,8 +66,9 @@ endif()
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   return()
 endif()
-add_test(NAME install
-  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_install.sh ${PROJECT_BINARY_DIR} ${PROJECT_SOURCE_DIR})
+add_test(NAME install COMMAND_EXPAND_LISTS COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_install.sh
+  ${PROJECT_BINARY_DIR} ${PROJECT_SOURCE_DIR} ${CUDAToolkit_INCLUDE_DIRS})
+add_test(NAME slow.fetch COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_fetch.sh ${PROJECT_SOURCE_DIR})
 
 if(TARGET weftlt_avx2)
   add_test(NAME symbols COMMAND_EXPAND_LISTS

@@ -25,7 +25,7 @@ function(weftlt_add_isa library emulated isa)
     # The auto-vectoriser would only pack the loops' counters, and stall on reading them back.
     target_compile_options(${unit} PRIVATE -O2 -fno-tree-vectorize -fno-math-errno ${arg_FLAGS})
   endif()
-  target_link_libraries(${library} PRIVATE ${unit})
+  weftlt_add_parts(${library} ${unit})
 endfunction()
 
 function(weftlt_add_cpu_kernels library emulated)

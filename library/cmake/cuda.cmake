@@ -27,9 +27,11 @@ set_source_files_properties(src/cuda/kernels/hopper.cu PROPERTIES COMPILE_OPTION
 
 function(weftlt_add_cuda library emulated)
   target_compile_definitions(${library} PRIVATE WEFTLT_HAVE_CUDA)
-  target_link_libraries(${library} PRIVATE weftlt_cuda_host ${CMAKE_DL_LIBS})
+  weftlt_add_parts(${library} weftlt_cuda_host)
+  target_link_libraries(${library} PRIVATE ${CMAKE_DL_LIBS})
   if(NOT emulated)
-    target_link_libraries(${library} PRIVATE weftlt_cuda_kernels CUDA::cudart_static)
+    weftlt_add_parts(${library} weftlt_cuda_kernels)
+    target_link_libraries(${library} PRIVATE CUDA::cudart_static)
     return()
   endif()
 
@@ -45,5 +47,5 @@ function(weftlt_add_cuda library emulated)
   target_compile_options(weftlt_cuda_kernels_emulated PRIVATE
     -O2 -fno-strict-aliasing -fsanitize=alignment -fsanitize-undefined-trap-on-error)
   target_link_libraries(weftlt_cuda_kernels_emulated PRIVATE weftlt_options weftlt_emulator)
-  target_link_libraries(${library} PRIVATE weftlt_cuda_kernels_emulated weftlt_emulator)
+  weftlt_add_parts(${library} weftlt_cuda_kernels_emulated weftlt_emulator)
 endfunction()

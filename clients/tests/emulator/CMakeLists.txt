@@ -22,7 +22,7 @@ add_test(NAME gpu.emulated.sm86 COMMAND weftlt-tests-emulated --gtest_filter=Gpu
 set_tests_properties(gpu.emulated.sm86 PROPERTIES
   ENVIRONMENT "${emulated_gpu};WEFTLT_TEST_DEVICE=1;WEFTLT_EMULATOR_SEED=2")
 
-get_target_property(parts weftlt_emulated LINK_LIBRARIES)
+get_target_property(parts weftlt_emulated WEFTLT_PARTS)
 foreach(part IN LISTS parts ITEMS weftlt_emulated)
   if(part MATCHES "^weftlt_(common|scalar|cuda_host|.*emulated)$")
     list(APPEND objects $<TARGET_OBJECTS:${part}>)

@@ -34,7 +34,11 @@ using Staged = StagedSums<typename Family::Sum, kSlots, kTokens>;
 
 /// Two blocks share a multiprocessor if their registers allow it.
 template <class Family, int kTokens>
-constexpr int kBlocks = kTokens <= (Family::kWidens ? 16 : 32) ? 2 : 1;
+constexpr int kBlocks = kTokens <= (std::is_same_v<Family, Pairs> ? 32
+                                    : Family::kWidens             ? 16
+                                                                  : 0)
+                            ? 2
+                            : 1;
 
 template <class Sums>
 WEFTLT_DEVICE void storePart(const Problem& problem, const Tile<kSlots>& tile, float* part,
@@ -113,18 +117,16 @@ Index workspace(const Context& context, const Problem& problem) {
   return parts > 1 ? parts * partBytes(problem) : 0;
 }
 
-template <class Family, int kTokens>
-void launchFor(const Problem& problem, Index parts, const Launch& launch) {
+template <class Family, int kTokens, class AnyProblem>
+void launchFor(const AnyProblem& problem, Index parts, const Launch& launch) {
   const Tiling<kSlots, kTokens> tiling(problem, parts);
   const auto steps =
       static_cast<int>(ceilDiv(problem.k(), decode::Product<Family, kTokens>::kStepDepth));
   const Grid grid{tiling.count() * parts, kThreads, kWarps * sizeof(Staged<Family, kTokens>)};
-  visitProblem(problem, [&]<class Any>(const Any& any) {
-    launchKernel(decodeKernel<Family, kTokens, Any>, grid, launch.stream,
-                 Parameters<Family, kTokens, Any>{any, tiling, decode::Readers<Family>(problem),
-                                                  static_cast<unsigned>(parts), steps,
-                                                  reinterpret_cast<float*>(launch.workspace)});
-  });
+  launchKernel(decodeKernel<Family, kTokens, AnyProblem>, grid, launch.stream,
+               Parameters<Family, kTokens, AnyProblem>{
+                   problem, tiling, decode::Readers<Family>(problem), static_cast<unsigned>(parts),
+                   steps, reinterpret_cast<float*>(launch.workspace)});
 }
 
 /// An expert is given room for twice its share.
@@ -137,16 +139,25 @@ void run(const Context& context, const Problem& problem, const Launch& launch) {
   const Index n = tokensToHold(problem);
   const Index parts = partsOfK(context, problem);
   visitFamily(problem, [&]<class Family>(Family) {
-    constexpr int kWidest = std::is_same_v<Family, Pairs> ? kMostTokens : 32;
-    (n <= 8    ? launchFor<Family, 8>
-     : n <= 16 ? launchFor<Family, 16>
-     : n <= 32 ? launchFor<Family, 32>
-               : launchFor<Family, kWidest>)(problem, parts, launch);
+    visitProblem(problem, [&]<class Any>(const Any& any) {
+      // The interpreter is slow to build, so it has one width.
+      if constexpr (std::is_same_v<Any, ComposedProblem>) {
+        launchFor<Family, 16>(any, parts, launch);
+      } else {
+        constexpr int kWidest = std::is_same_v<Family, Pairs> ? kMostTokens : 32;
+        (n <= 8    ? launchFor<Family, 8, Any>
+         : n <= 16 ? launchFor<Family, 16, Any>
+         : n <= 32 ? launchFor<Family, 32, Any>
+                   : launchFor<Family, kWidest, Any>)(any, parts, launch);
+      }
+    });
   });
   if (parts > 1) launchFinish(problem, launch.workspace, static_cast<int>(parts), launch.stream);
 }
 
 const char* refusal(const Context& context, const Problem& problem) {
+  if (problem.weightScales.lineOffset(roundUp(problem.m(), 128), 0) > INT32_MAX)
+    return "A has too many scales";
   return problem.weight.swizzled ? tensorCoreRefusal(context, problem) : "it needs a swizzled A";
 }
 
@@ -156,7 +167,8 @@ double cost(const Context& context, const Problem& problem) {
   const Index n = problem.typicalTokens();
   const Index tokenLines =
       n * elementBytes(problem.tokens.type) * problem.weight.pieceLength() / kPieceBytes;
-  const auto linesRead = static_cast<double>(kSlots * ceilDiv(n, kMostTokens) + tokenLines);
+  const auto linesRead = static_cast<double>(
+      kSlots * ceilDiv(n, problem.composed != nullptr ? 16 : kMostTokens) + tokenLines);
   return streamingTime(context, problem) * std::max(1.0, linesRead / kSlots / kL2Advantage);
 }
 

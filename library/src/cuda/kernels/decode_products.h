@@ -120,7 +120,7 @@ class DirectProduct {
   const Element* tokens_[Sums::kTokenGroups];
 };
 
-/// For a quantised weight. A step loads the codes and scales of four least groups at once, and then
+/// For a quantised weight. A step loads the codes of four least groups at once, and then
 /// widens, multiplies and scales each.
 template <int kTokens>
 class WideningProduct {
@@ -137,7 +137,7 @@ class WideningProduct {
     for (int i = 0; i < kRowGroups; ++i) {
       const Index row = tile.rows.row(8 * i + Sums::line());
       rows_[i] = OctetReader::line(problem.weight, row, tile.batch);
-      scaleLines_[i] = problem.weightScales.lineOffset(row, tile.batch);
+      scaleLines_[i] = static_cast<int>(problem.weightScales.lineOffset(row, 0));
     }
     WEFTLT_UNROLLED
     for (int i = 0; i < Sums::kTokenGroups; ++i)
@@ -150,40 +150,38 @@ class WideningProduct {
     const auto depth = static_cast<int>(problem_.k());
     WEFTLT_ROLLED
     for (; step < end; step += kWarps) {
-      Group groups[kGroups];
+      // A group past the end repeats the step's first, and is not used.
+      const auto startOf = [&](int group) {
+        const int k = step * kStepDepth + group * kLeastGroup;
+        return k < depth ? k : step * kStepDepth;
+      };
+      Octet codes[kGroups][kRowGroups];
       WEFTLT_UNROLLED
-      for (int i = 0; i < kGroups; ++i) {
-        // A group past the end repeats the step's first, and is not used.
-        const int k = step * kStepDepth + i * kLeastGroup;
-        load(k < depth ? k : step * kStepDepth, groups[i]);
+      for (int i = 0; i < kGroups * kRowGroups; ++i) {
+        codes[i / kRowGroups][i % kRowGroups] = readers_.weightCodes.readAligned(
+            rows_[i % kRowGroups], octetAt(startOf(i / kRowGroups)));
       }
       WEFTLT_UNROLLED
       for (int i = 0; i < kGroups; ++i) {
-        const int k = step * kStepDepth + i * kLeastGroup;
-        if (k < depth) add<T>(k, groups[i], sums);
+        if (i == 0 || startOf(i) > startOf(0)) add<T>(startOf(i), codes[i], sums);
       }
     }
   }
 
  private:
-  struct Group {
-    Octet codes[kRowGroups];
-    float scales[kRowGroups];
-    std::uint32_t zeros;
+  struct GroupScales {
+    float scales[kRowGroups] = {1, 1, 1, 1};
+    std::uint32_t zeros = 0;
   };
 
   WEFTLT_DEVICE static int octetAt(int k) { return k / kOctet + threadIndex() % 4; }
 
-  WEFTLT_DEVICE void load(int k, Group& group) const {
+  /// There are no registers to load these ahead, but a step's lie in one or two cache lines.
+  WEFTLT_DEVICE GroupScales scalesAt(int k) const {
     const Scales& scales = problem_.weightScales;
-    const Index offset = scales.groupOffset(k);
-    group.zeros = 0;
-    WEFTLT_UNROLLED
-    for (int i = 0; i < kRowGroups; ++i) {
-      group.codes[i] = readers_.weightCodes.readAligned(rows_[i], octetAt(k));
-      group.scales[i] = 1;
-    }
-    if (!scales.present) return;
+    GroupScales group;
+    if (!scales.present) return group;
+    const Index offset = scales.groupOffset(k) + tile_.batch * scales.batchStride;
     visitScale(scales.type, [&](auto type) {
       const auto* values = reinterpret_cast<const decltype(type)*>(scales.data) + offset;
       WEFTLT_UNROLLED
@@ -192,6 +190,7 @@ class WideningProduct {
     WEFTLT_UNROLLED
     for (int i = 0; i < kRowGroups; ++i)
       group.zeros |= scales.zero(scaleLines_[i] + offset) << 8 * i;
+    return group;
   }
 
   template <class T>
@@ -206,9 +205,10 @@ class WideningProduct {
   }
 
   template <class T>
-  WEFTLT_DEVICE void add(int k, const Group& group, Sums& sums) const {
+  WEFTLT_DEVICE void add(int k, const Octet (&codes)[kRowGroups], Sums& sums) const {
+    const GroupScales group = scalesAt(k);
     Piece weights[kRowGroups];
-    widenOctets<T>(problem_.weight.type, group.codes, group.zeros, weights);
+    widenOctets<T>(problem_.weight.type, codes, group.zeros, weights);
     WEFTLT_UNROLLED
     for (int tokens = 0; tokens < Sums::kTokenGroups; ++tokens) {
       const Piece piece = token<T>(k, tokens);
@@ -237,7 +237,7 @@ class WideningProduct {
   const Tile<kSlots>& tile_;
   const Readers<Widened>& readers_;
   const std::uint8_t* rows_[kRowGroups];
-  Index scaleLines_[kRowGroups];
+  int scaleLines_[kRowGroups];
   const std::uint8_t* tokens_[Sums::kTokenGroups];
 };
 

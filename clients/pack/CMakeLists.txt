@@ -1,0 +1,17 @@
+add_executable(weftlt-pack
+  checkpoint.cpp
+  commands.cpp
+  main.cpp
+  output.cpp
+  plan.cpp
+  recipe.cpp
+  recognise.cpp
+  shard.cpp
+  slab.cpp
+  source.cpp)
+target_link_libraries(weftlt-pack PRIVATE weftlt_client weftlt::weftlt)
+# All but the slab only read names and JSON, and are slow to optimise.
+target_compile_options(weftlt-pack PRIVATE -O1)
+set_source_files_properties(slab.cpp PROPERTIES COMPILE_OPTIONS -O2)
+set_target_properties(weftlt-pack PROPERTIES INSTALL_RPATH "$ORIGIN/../${CMAKE_INSTALL_LIBDIR}")
+install(TARGETS weftlt-pack)

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <cstdio>
+
+namespace weftlt::pack {
+
+/// A bar on standard error, if that is a terminal. It is wiped at the end.
+class Progress {
+ public:
+  explicit Progress(std::uint64_t total)
+      : total_(total), visible_(total > 0 && isatty(STDERR_FILENO) != 0) {}
+  ~Progress() {
+    if (shown_ >= 0) std::fputs("\r\033[K", stderr);
+  }
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+
+  void advance(std::uint64_t bytes) {
+    constexpr int kWidth = 50;
+    done_ = std::min(done_ + bytes, total_);
+    if (!visible_) return;
+    const auto percent = static_cast<int>(100 * done_ / total_);
+    if (percent == shown_) return;
+    shown_ = percent;
+    fmt::print(stderr, "\r[{:<{}}] {:3}%", std::string(percent * kWidth / 100, '#'), kWidth,
+               percent);
+  }
+
+ private:
+  std::uint64_t total_;
+  std::uint64_t done_ = 0;
+  bool visible_;
+  int shown_ = -1;
+};
+
+}  // namespace weftlt::pack

@@ -1,0 +1,30 @@
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind CONFIG REQUIRED)
+
+# nanobind's own sources are not held to our warnings.
+get_directory_property(strict COMPILE_OPTIONS)
+set_directory_properties(PROPERTIES COMPILE_OPTIONS "")
+nanobind_add_module(_native NB_SUPPRESS_WARNINGS NOMINSIZE native/arrays.cpp native/device.cpp native/module.cpp)
+target_compile_options(_native PRIVATE ${strict})
+target_link_libraries(_native PRIVATE weftlt::weftlt)
+# A static weftLt stays private, so that another copy in the process cannot be mixed with it.
+target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
+install(TARGETS _native DESTINATION weftlt COMPONENT python EXCLUDE_FROM_ALL)
+
+# With the build's python folder on the path, the package works in place.
+set(package ${PROJECT_BINARY_DIR}/python/weftlt)
+set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
+file(MAKE_DIRECTORY ${package})
+file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/weftlt weftlt/*.py)
+foreach(module IN LISTS modules)
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/weftlt/${module} ${package}/${module} SYMBOLIC)
+endforeach()
+
+if(WEFTLT_BUILD_TESTS)
+  add_test(NAME python COMMAND ${Python_EXECUTABLE} -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/tests)
+  set_tests_properties(python PROPERTIES
+    ENVIRONMENT "PYTHONPATH=${PROJECT_BINARY_DIR}/python;WEFTLT_BIN=${PROJECT_BINARY_DIR}/bin")
+  add_test(NAME slow.pip COMMAND ${PROJECT_SOURCE_DIR}/clients/tests/check_pip.sh ${Python_EXECUTABLE} ${PROJECT_SOURCE_DIR})
+endif()

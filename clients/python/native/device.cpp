@@ -1,0 +1,69 @@
+#include "device.h"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <string>
+
+namespace weftlt::python {
+
+Device::Device(bool cuda, int index)
+    : handle_(cuda ? WEFTLT_DEVICE_CUDA : WEFTLT_DEVICE_CPU, index), cuda_(cuda), index_(index) {}
+
+void Device::shareOpenMp(const char* path) {
+  void* library = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
+  const auto find = [&]<class Function>(Function*& function, const char* name) {
+    function = library != nullptr ? reinterpret_cast<Function*>(dlsym(library, name)) : nullptr;
+    return function != nullptr;
+  };
+  // GNU's entry point, which LLVM's and Intel's runtimes have too.
+  OpenMp found;
+  if (find(found.parallel, "GOMP_parallel") && find(found.mostThreads, "omp_get_max_threads") &&
+      find(found.threads, "omp_get_num_threads") && find(found.thread, "omp_get_thread_num")) {
+    openMp_ = found;
+    check(weftLtSetParallelFor(handle_, parallelFor, this));
+  }
+}
+
+weftLtHandle_t Device::handle() const {
+  constexpr int kMostThreads = 1024;
+  if (openMp_.parallel != nullptr)
+    check(weftLtSetThreadCount(handle_, std::min(openMp_.mostThreads(), kMostThreads)));
+  return handle_;
+}
+
+void Device::parallelFor(void* device, int count, weftLtTask_t task, void* taskData) {
+  struct Job {
+    const OpenMp& openMp;
+    int count;
+    weftLtTask_t task;
+    void* data;
+  } job{static_cast<Device*>(device)->openMp_, count, task, taskData};
+  // Always the whole team: one of another size would make the runtime end threads and start them
+  // again.
+  job.openMp.parallel(
+      [](void* data) {
+        const Job& own = *static_cast<Job*>(data);
+        for (int index = own.openMp.thread(); index < own.count; index += own.openMp.threads())
+          own.task(own.data, index);
+      },
+      &job, 0, 0);
+}
+
+void Device::requireHolds(const Input& array, const char* name) const {
+  const int type = array.device_type();
+  const bool onGpu = type == nb::device::cuda::value;
+  const bool onHost = type == nb::device::cpu::value || type == nb::device::cuda_host::value;
+  if (type == nb::device::cuda_managed::value ||
+      (cuda_ ? onGpu && array.device_id() == index_ : onHost))
+    return;
+  throw Error(WEFTLT_STATUS_INVALID_VALUE,
+              std::string(name) + " is on " +
+                  (onGpu    ? "cuda:" + std::to_string(array.device_id())
+                   : onHost ? "the CPU"
+                            : "another device") +
+                  ", but the call runs on " +
+                  (cuda_ ? "cuda:" + std::to_string(index_) : "the CPU"));
+}
+
+}  // namespace weftlt::python

@@ -1,0 +1,147 @@
+"""What differs between array libraries: making an array, exporting it, and where it lives."""
+
+import functools
+import importlib
+import os
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from . import _native
+
+Array = Any
+"""A NumPy array, a PyTorch tensor, or anything with DLPack."""
+
+_DLPACK_CUDA = 2
+
+
+@functools.cache
+def _device(cuda: bool, index: int) -> _native.Device:
+    return _native.Device(cuda, index)
+
+
+def set_num_threads(threads: int) -> None:
+    """Sets the CPU threads for NumPy's arrays; 0 is all cores. PyTorch's tensors use its own."""
+    _device(False, 0).set_threads(threads)
+
+
+class Library:
+    """NumPy, which also takes in the CPU arrays of libraries that we do not know."""
+
+    def __init__(self) -> None:
+        self.module: Any = np
+        self.export: Callable[[Array], Any] = lambda array: array
+
+    def adopt(self, array: Array) -> Array:
+        """The same memory as an array of this library."""
+        if isinstance(array, self.module.ndarray):
+            return array
+        return (
+            self.module.from_dlpack(array)
+            if hasattr(array, "__dlpack__")
+            else self.module.asarray(array)
+        )
+
+    def place(self, array: Array) -> tuple[_native.Device, int]:
+        """The device, and the stream that work on it should go to."""
+        return _device(False, 0), 0
+
+    def empty(self, like: Array, shape: Sequence[int], dtype: Any = None) -> Array:
+        return self.module.empty(shape, like.dtype if dtype is None else dtype)
+
+    def result_type(self, arrays: Sequence[Array]) -> Any:
+        return self.module.result_type(*arrays)
+
+    def contiguous(self, array: Array) -> Array:
+        return self.module.ascontiguousarray(array)
+
+    def storage(self, like: Array, size: int) -> Array:
+        """Bytes that begin a cache line. NumPy asks for huge pages where they help."""
+        padded = np.empty(size + 64, np.uint8)
+        start = -padded.ctypes.data % 64
+        return padded[start : start + size]
+
+
+class _CuPy(Library):
+    def __init__(self) -> None:
+        super().__init__()
+        self.module = importlib.import_module("cupy")
+
+    def place(self, array: Array) -> tuple[_native.Device, int]:
+        return _device(True, array.device.id), self.module.cuda.get_current_stream().ptr
+
+    def storage(self, like: Array, size: int) -> Array:
+        return self.module.empty(size, np.uint8)
+
+
+class _Torch(Library):
+    def __init__(self) -> None:
+        self.module = importlib.import_module("torch")
+        # Several times as fast as Tensor.__dlpack__, and it does not mind requires_grad.
+        self.export = importlib.import_module("torch.utils.dlpack").to_dlpack
+        cpu = _native.Device(False, 0)
+        cpu.share_openmp(os.path.join(self.module.__path__[0], "lib", "libtorch_cpu.so"))
+        self._cpu = (cpu, 0)
+
+    def adopt(self, array: Array) -> Array:
+        if isinstance(array, self.module.Tensor):
+            return array.resolve_neg() if array.is_neg() else array
+        return (
+            self.module.from_dlpack(array)
+            if hasattr(array, "__dlpack__")
+            else self.module.as_tensor(array)
+        )
+
+    def place(self, array: Array) -> tuple[_native.Device, int]:
+        if array.is_cpu:
+            return self._cpu
+        if not array.is_cuda:
+            raise _native.Error(f"the tensor is on {array.device}; weftLt runs on the CPU and CUDA")
+        index = array.get_device()
+        return _device(True, index), self.module.cuda.current_stream(index).cuda_stream
+
+    def empty(self, like: Array, shape: Sequence[int], dtype: Any = None) -> Array:
+        return like.new_empty(shape) if dtype is None else like.new_empty(shape, dtype=dtype)
+
+    def result_type(self, arrays: Sequence[Array]) -> Any:
+        return functools.reduce(self.module.promote_types, (array.dtype for array in arrays))
+
+    def contiguous(self, array: Array) -> Array:
+        return array.contiguous()
+
+    def storage(self, like: Array, size: int) -> Array:
+        if like.is_cpu:
+            return self.module.from_numpy(super().storage(like, size))
+        return like.new_empty(size, dtype=self.module.uint8)
+
+
+@functools.cache
+def _library_named(name: str) -> Library:
+    return {"torch": _Torch, "cupy": _CuPy}.get(name, Library)()
+
+
+_BY_TYPE: dict[type, Library] = {}
+
+
+def library_of(array: Array) -> Library:
+    library = _BY_TYPE.get(type(array))
+    if library is not None:
+        return library
+    packages = {base.__module__.partition(".")[0] for base in type(array).__mro__}
+    known = packages & {"torch", "cupy", "numpy"}
+    if known:
+        return _BY_TYPE.setdefault(type(array), _library_named(known.pop()))
+    if not hasattr(array, "__dlpack_device__"):
+        raise TypeError(f"a {type(array).__name__} is not an array that supports DLPack")
+    return _library_named("torch" if array.__dlpack_device__()[0] == _DLPACK_CUDA else "numpy")
+
+
+def export_output(out: Array, shape: Sequence[int]) -> Any:
+    """The caller's own `out`, checked."""
+    out = library_of(out).adopt(out)
+    if tuple(out.shape) != tuple(shape):
+        raise _native.Error(f"out has the shape {tuple(out.shape)}; it must be {tuple(shape)}")
+    if isinstance(out, np.ndarray) and not out.flags.writeable:
+        raise _native.Error("out is read-only")
+    return library_of(out).export(out)

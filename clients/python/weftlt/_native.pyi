@@ -1,0 +1,71 @@
+"""Arrays are anything that exports DLPack or a buffer, or a DLPack capsule."""
+
+from collections.abc import Sequence
+from typing import Any
+
+VERSION: int
+OPERATIONS: dict[str, int]
+EPILOGUES: dict[str, int]
+
+class Error(ValueError): ...
+
+class Device:
+    def __init__(self, cuda: bool, index: int, /) -> None: ...
+    def share_openmp(self, library: str, /) -> None: ...
+    def set_threads(self, threads: int, /) -> None: ...
+
+class Shape:
+    def __init__(
+        self,
+        dtype: str,
+        scale_dtype: str | None,
+        group_size: int | None,
+        m: int,
+        k: int,
+        experts: int,
+    ) -> None: ...
+    @property
+    def group_size(self) -> int: ...
+    def bytes(self) -> list[int]:
+        """Of the codes, the scales and the zero points."""
+
+class Weight:
+    def __init__(self, shape: Shape, parts: Sequence[Any], /) -> None: ...
+    def load(self, device: Device, array: Any, stream: int, /) -> bool:
+        """False, with nothing done, if the array must be made contiguous first."""
+    def unpack(self, device: Device, array: Any, stream: int, /) -> bool: ...
+
+class Program:
+    def input(self, operand: int, /) -> int: ...
+    def constant(self, value: float, /) -> int: ...
+    def matmul(self, value: int, /) -> int: ...
+    def operate(self, op: int, nodes: Sequence[int], /) -> int: ...
+
+def linear(
+    device: Device,
+    stream: int,
+    weight: Weight,
+    x: Any,
+    out: Any,
+    bias: Any,
+    epilogue: int,
+    gate_layout: int,
+    may_round: bool,
+    batch_invariant: bool,
+    extras: tuple[Any, int, Program | None, Sequence[Any], Any] | None,
+    /,
+) -> bool:
+    """False, with nothing done, if x and the bias must be made contiguous first.
+
+    The extras are the groups, their mode, a program, its operands and a workspace.
+    """
+
+def permute(
+    device: Device, stream: int, x: Any, dims: Sequence[int], alpha: float, out: Any, /
+) -> None: ...
+def elementwise(
+    device: Device, stream: int, op: int, inputs: Sequence[Any], out: Any, /
+) -> None: ...
+def evaluate(
+    device: Device, stream: int, program: Program, inputs: Sequence[Any], out: Any, /
+) -> None: ...

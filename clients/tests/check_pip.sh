@@ -1,0 +1,23 @@
+#!/usr/bin/env bash
+# check_pip.sh PYTHON SOURCE_DIR
+# Builds a wheel from a git URL, with the clients' dependencies hidden, and uses it beside NumPy alone.
+set -euo pipefail
+source_dir=$2
+source "$source_dir/clients/tests/consumer/build.sh"
+
+make_repository
+"$1" -m venv "$work/venv"
+WEFTLT_CUDA=OFF CMAKE_ARGS='-DCMAKE_DISABLE_FIND_PACKAGE_Boost=ON -DCMAKE_DISABLE_FIND_PACKAGE_GTest=ON' \
+  "$work/venv/bin/pip" wheel -q --no-deps -w "$work/wheels" "git+file://$work/repository"
+"$work/venv/bin/pip" install -q "$work"/wheels/weftlt-*.whl
+cd "$work"
+venv/bin/python - <<'EOT'
+import importlib.resources, importlib.util
+import numpy as np
+import weftlt
+
+assert importlib.util.find_spec("torch") is None
+assert all(importlib.resources.files(weftlt).joinpath(name).is_file() for name in ("py.typed", "_native.pyi"))
+y = weftlt.linear(np.ones((2, 40), np.float32), weftlt.pack(np.ones((3, 40), np.float32), "int8"))
+assert np.allclose(y, 40), y
+EOT
