@@ -9,6 +9,7 @@ import math
 import statistics
 import sys
 import time
+import warnings
 from collections.abc import Callable
 from pydoc_data.topics import topics
 from typing import Any
@@ -84,7 +85,8 @@ def run_model(name: str, rounds: int) -> bool:
     tokens = text.input_ids[:, :2048]
     print(f"{name}, {torch.get_num_threads()} threads; errors are of the logits, against stock f32")
     print(
-        "  weights         decode  tokens/s  prefill  error: stock, ours greedy  perplexity: stock, ours"
+        "  weights         decode  tokens/s  prefill"
+        "  error: stock, ours greedy  perplexity: stock, ours"
     )
     right = True
     truth = None
@@ -125,6 +127,7 @@ def main() -> int:
         "--rounds", type=int, default=5, help="take the median of this many turns each"
     )
     arguments = parser.parse_args()
+    warnings.simplefilter("ignore", FutureWarning)
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     time_a_call()

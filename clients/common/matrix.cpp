@@ -21,7 +21,8 @@ Buffer Matrix::pointerArray(const Device& device) const {
 }
 
 reference::ScaleView ScaleFormat::viewFor(const reference::Shape& shape, bool transposed) const {
-  return {.given = {nullptr, nullptr, mode, type, groupSize},
+  const bool grouped = mode >= WEFTLT_MATMUL_MATRIX_SCALE_GROUP_PANELS;
+  return {.given = {nullptr, nullptr, mode, grouped ? type : WEFTLT_R_32F, grouped ? groupSize : 0},
           .lines = transposed ? shape.rows : shape.cols,
           .depth = transposed ? shape.cols : shape.rows,
           .batches = shape.batches,

@@ -37,6 +37,9 @@ po::options_description listedFlags() {
        "or float32. Quantised ones stay as they are")
       ("group-size", po::value<std::int64_t>()->value_name("N"),
        "How much of K shares a scale; 0 is all. Default 32 for 4 bits, and 0 for 8")
+      ("head-dtype", po::value<std::string>()->value_name("NAME"),
+       "The same for lm_head, whose errors matter most. Under a quantised --dtype the default is int8 "
+       "in groups of 32")
       ("tp", po::value<int>()->value_name("N"), "Write one shard for each of N ranks, as OUT.rank0.safetensors and so on")
       ("join", po::value<Words>()->value_name("GATE,UP[,NAME]"), "Also join the modules whose names end in GATE and UP")
       ("no-join", "Do not join the gate and up projections of the known families")
@@ -78,6 +81,12 @@ Options readOptions(const po::variables_map& values) {
     client::about("--group-size", [&] { return WeightShape{format, 1, 1}.bytes(); });
     options.format = format;
   }
+  options.headFormat = options.format.value_or(Format{}).quantised()
+                           ? Format{WEFTLT_R_8I, WEFTLT_R_16F, 32}
+                           : options.format;
+  if (values.contains("head-dtype"))
+    options.headFormat = client::about(
+        "--head-dtype", [&] { return Format::named(values["head-dtype"].as<std::string>()); });
   options.include = {wordsOf(values, "include")};
   options.exclude = {wordsOf(values, "exclude")};
   options.keep = {wordsOf(values, "keep")};

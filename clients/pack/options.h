@@ -27,6 +27,7 @@ struct Options {
   std::filesystem::path output;
   /// What floating weights become. They stay as they are if it is empty.
   std::optional<Format> format;
+  std::optional<Format> headFormat;  // the same for lm_head
   Patterns include, exclude, keep, transposed;
   std::vector<Join> joins;
   bool gptqV2 = false;

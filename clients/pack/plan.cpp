@@ -111,8 +111,9 @@ std::vector<Recipe> planRecipes(const Checkpoint& checkpoint, const Options& opt
         options.keep.match(recipe.name) || std::ranges::any_of(recipe.parts, [&](const Part& part) {
           return options.keep.match(part.source.weight.name);
         });
-    if (options.format && !kept && !recipe.shape.format.quantised())
-      recipe.shape.format = *options.format;
+    const std::optional<Format>& format =
+        leafOf(module) == "lm_head" ? options.headFormat : options.format;
+    if (format && !kept && !recipe.shape.format.quantised()) recipe.shape.format = *format;
     planned.push_back(std::move(recipe));
   }
   return planned;

@@ -24,14 +24,6 @@ Index extent(const TensorInfo& tensor, int fromLast) {
       std::min<std::uint64_t>(tensor.shape.rbegin()[fromLast], INT64_MAX / 64));
 }
 
-/// Tables that are looked up, and routers, whose choices should not change.
-bool staysPlain(const std::string& module) {
-  static const Patterns kPlain{{"*embed*", "*_emb", "*wte", "*wpe", "*shared",
-                                "*relative_attention_bias", "*norm", "*lora_*", "*mlp.gate",
-                                "*moe.gate", "*router*", "*shared_expert_gate"}};
-  return kPlain.match(leafOf(module)) || (leafOf(module) == "gate" && kPlain.match(module));
-}
-
 class Recogniser {
  public:
   Recogniser(const Checkpoint& checkpoint, const Options& options)
@@ -227,7 +219,9 @@ class Recogniser {
     }
     source.scales = *scales;
     const auto count = static_cast<Index>(scales->size() * 8 / scales->bits()) / source.experts;
-    if (count == 1 || count == source.m) {
+    // Blocks can be as many as the rows, so the shape must tell.
+    const bool byRow = count == source.m && std::ranges::count(scales->shape, source.m) > 0;
+    if (count == 1 || byRow) {
       source.groupRows = count == 1 ? 0 : 1;
     } else if (extent(*scales, 1) == source.m) {
       source.groupSize = groupSizeOf(source.k, extent(*scales, 0));
@@ -253,6 +247,14 @@ bool Patterns::match(const std::string& name) const {
       globs, [&](const std::string& glob) { return fnmatch(glob.c_str(), name.c_str(), 0) == 0; });
 }
 
+bool staysPlain(const std::string& module) {
+  static const Patterns kLeaves{{"*embed*", "*_emb", "wte", "wpe", "shared",
+                                 "relative_attention_bias", "*norm", "*_expert_gate"}};
+  static const Patterns kModules{
+      {"*router*", "*mlp.gate", "*moe.gate", "*feed_forward.gate", "*ffn.gate", "*.lora_*"}};
+  return kLeaves.match(leafOf(module)) || kModules.match(module);
+}
+
 std::string leafOf(const std::string& module) { return module.substr(module.rfind('.') + 1); }
 
 std::map<std::string, Source> recogniseWeights(const Checkpoint& checkpoint,
@@ -272,7 +274,9 @@ std::optional<Source> recogniseTiedHead(const Checkpoint& checkpoint, const Opti
   std::optional<Source> head;
   for (const auto& [name, tensor] : checkpoint.tensors()) {
     if (name.find("lm_head.") != std::string::npos) return std::nullopt;
-    if (kEmbeddings.match(name) && tensor->shape.size() == 2 && isFloat(*tensor) &&
+    // A decoder's own embedding sorts before its encoder's, and both before the one that they may
+    // share.
+    if (!head && kEmbeddings.match(name) && tensor->shape.size() == 2 && isFloat(*tensor) &&
         !tensor->bytes.empty())
       head = {.m = extent(*tensor, 1), .k = extent(*tensor, 0), .weight = *tensor};
   }

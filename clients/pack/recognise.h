@@ -14,6 +14,9 @@ std::map<std::string, Source> recogniseWeights(const Checkpoint& checkpoint,
 /// The embedding that stands in for a missing lm_head, if there is one.
 std::optional<Source> recogniseTiedHead(const Checkpoint& checkpoint, const Options& options);
 
+/// Tables that are looked up, and routers, whose choices should not change.
+bool staysPlain(const std::string& module);
+
 /// What follows the last dot.
 std::string leafOf(const std::string& module);
 

@@ -98,6 +98,33 @@ TEST(HardCaseOfGroups, EveryExpertMayBeEmpty) {
   });
 }
 
+TEST(HardCaseOfGroups, TokensMayHaveAScaleForEachExpert) {
+  GemmSpec spec = layer(WEFTLT_R_8F_E4M3, 16, 0, 32);
+  spec.d.type = WEFTLT_R_32F;
+  spec.fill = Fill::ones;
+  Gemm gemm(testDevice(), grouped(spec, WEFTLT_GROUP_MODE_COUNTS, {1, 0, 1}));
+  const client::Buffer scales = gemm.device().allocate(3 * sizeof(float), Placement::atEnd);
+  std::ranges::copy(std::array{1.F, 5.F, 10.F}, reinterpret_cast<float*>(scales.data()));
+  gemm.desc().set(WEFTLT_MATMUL_DESC_B_SCALES,
+                  weftLtScales_t{.scales = scales.data(),
+                                 .mode = WEFTLT_MATMUL_MATRIX_SCALE_PER_BATCH_SCALAR_32F});
+  forEachKernel(gemm, [&] {
+    EXPECT_EQ(gemm.d.get(0, 0), 32);
+    EXPECT_EQ(gemm.d.get(0, 1), 320);
+  });
+}
+
+TEST(HardCaseOfGroups, AnEmptyExpertsPointerMayBeNull) {
+  GemmSpec spec = grouped(layer(WEFTLT_R_16BF, 16, 0, 32), WEFTLT_GROUP_MODE_COUNTS, {2, 0});
+  spec.a.pointerArray = true;
+  const Gemm gemm(testDevice(), spec);
+  client::GemmPointers pointers = gemm.pointers();
+  static_cast<void**>(const_cast<void*>(pointers.a))[1] = nullptr;
+  check(gemm.launch(pointers, nullptr));
+  gemm.device().synchronize();
+  EXPECT_EQ(gemm.judge().firstWrong, "");
+}
+
 TEST(GroupValues, ThatAreWrongAreRefusedByTheCpuAndClampedByAGpu) {
   for (const auto mode : kGroupModes) {
     for (const std::int32_t wrong : {-1, 9, INT32_MAX}) {

@@ -69,9 +69,19 @@ TEST_P(Quantised, NanAndInfinityStayInTheirColumn) {
     forEachKernel(gemm, [&] {
       gemm.d.forEach([&](std::int64_t row, std::int64_t token, std::int64_t) {
         ASSERT_EQ(std::isfinite(gemm.d.get(row, token)), token == 0 || token == 3);
+        ASSERT_FALSE(token == 2 && gemm.d.get(row, token) ==
+                                       -std::copysign(HUGE_VAL, gemm.a.get(3, row) -
+                                                                    gemm.scalesA.zero(row, 3, 0)))
+            << "an infinity of the wrong sign";
       });
     });
   }
+}
+
+TEST_P(Quantised, AlgosCanBeMadeFromTheirIds) {
+  const Gemm gemm(testDevice(), layer(WEFTLT_R_16BF, 32, 4, 128));
+  const int id = client::idOf(gemm.algos()[0].algo);
+  EXPECT_EQ(client::idOf(gemm.algoById(id).algo), id);
 }
 
 TEST_P(Quantised, InvariantModeGivesATokenTheSameBitsInAnyBatch) {

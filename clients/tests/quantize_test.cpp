@@ -156,6 +156,14 @@ TEST(QuantizeScales, MayBeGivenAndThenValuesRoundToEvenAndSaturate) {
   }
 }
 
+TEST(QuantizeScales, SaturateRatherThanOverflowInF16) {
+  const Quantisation quantisation({WEFTLT_R_32F, 32, 1}, codesShape(WEFTLT_R_4I, 32, 1),
+                                  {kPanels, WEFTLT_R_16F, 32});
+  quantisation.source.set(5, 0, 6e5);
+  quantisation.run();
+  EXPECT_EQ(quantisation.dequantised().get(5, 0), 7 * 65504);
+}
+
 TEST(QuantizeRefusal, NamesTheCauseAndWritesNothing) {
   Quantisation given({WEFTLT_R_32F, 64, 2}, codesShape(WEFTLT_R_4U, 64, 2),
                      {kPanels, WEFTLT_R_16F, 32});
@@ -171,6 +179,15 @@ TEST(QuantizeRefusal, NamesTheCauseAndWritesNothing) {
   expectFailure(quantize(given.source, given.codes), "src overlaps the scales");
   given.scales.given.scales = nullptr;
   expectFailure(quantize(given.source, given.codes), "their pointer is NULL");
+  given.scales.given.mode = kPerLine;
+  expectFailure(quantize(given.source, given.codes), "only the GROUP modes take");
+  given.scales.given = {.scales = given.scales.buffer.data()};
+  given.codes.shape.type = WEFTLT_R_8U;
+  expectFailure(quantize(given.source, given.codes), "no zero points", WEFTLT_STATUS_NOT_SUPPORTED);
+  given.scales.given.mode = WEFTLT_MATMUL_MATRIX_SCALE_PER_BATCH_SCALAR_32F;
+  given.codes.shape.type = WEFTLT_R_4I;
+  given.source.shape.batches = given.codes.shape.batches = 3;
+  expectFailure(quantize(given.source, given.codes), "shares one matrix");
   EXPECT_THAT(bytesOf(given.codes.buffer), Each(std::byte{0xFF}));
 }
 

@@ -251,6 +251,7 @@ void defineConstants(nb::module_& module) {
 // NOLINTNEXTLINE(performance-unnecessary-value-param, readability-identifier-naming): nanobind's
 // macro
 NB_MODULE(_native, module) {
+  nb::set_leak_warnings(false);  // PyTorch keeps its operators, and so our devices, to the end
   const nb::exception<Error> error(module, "Error", PyExc_ValueError);
   defineClasses(module);
   defineConstants(module);

@@ -1,4 +1,4 @@
-"""Checkpoints in each encoding, made from the formats' descriptions, with the values that they hold."""
+"""Checkpoints in each encoding, made from its description, with the values that they hold."""
 
 import torch
 import torch.nn.functional as F

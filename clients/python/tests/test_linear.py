@@ -91,6 +91,14 @@ def test_a_quantised_weight_multiplies_as_the_values_that_it_holds(device, dtype
     assert (1e-3 < error < 0.01) if rounds else error < 1e-5
 
 
+def test_other_types_of_weight_come_back_as_they_went_in():
+    for weight, dtype in ((np.eye(4), "int8"), (np.eye(4, dtype=">f4"), None)):
+        np.testing.assert_allclose(weftlt.pack(weight, dtype).unpack(), weight, rtol=1e-6)
+    eights = torch.eye(4).to(torch.float8_e4m3fn)
+    assert weftlt.pack(eights).unpack().dtype == eights.dtype
+    assert weftlt.linear(np.full(4, 100, np.int8), weftlt.pack(np.ones((1, 4), np.float32))) == 400
+
+
 def test_a_weight_is_updated_in_place_and_pickles():
     packed = weftlt.pack(np.zeros((3, 4), np.float16), gate_layout="up_gate")
     packed.update(np.ones((3, 4), np.float16))
@@ -154,6 +162,7 @@ def test_errors_name_their_cause():
         "D overlaps B": lambda: weftlt.linear(x, packed, out=x[:, :3]),
         "out has the shape": lambda: weftlt.linear(x, packed, out=x),
         "64-bit dtype": lambda: weftlt.linear(x.astype(np.int64), packed),
+        "x is float64 and the weight float32": lambda: weftlt.linear(x.astype(np.float64), packed),
         "int3": lambda: weftlt.pack(x, "int3"),
         "group size of 48": lambda: weftlt.pack(x, "int4", group_size=48),
         "floating type": lambda: weftlt.pack(x.astype(np.int8)),

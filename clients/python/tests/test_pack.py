@@ -44,7 +44,7 @@ def contents(path):
     with safetensors.safe_open(path, "pt") as file:
         metadata = file.metadata()
     return metadata, {
-        name: (t.dtype, t.shape, t.reshape(-1).view(torch.uint8).tolist())
+        name: (t.dtype, t.shape, t.reshape(-1).view(torch.uint8).numpy().tobytes())
         for name, t in load_file(path).items()
     }
 
@@ -216,6 +216,41 @@ def test_a_quantised_checkpoint_keeps_its_values_whole_and_in_shards(packer, enc
     assert torch.equal(torch.cat(downs, 1), down)
 
 
+def test_blocks_are_not_taken_for_rows_when_they_are_as_many(packer):
+    tensors, values = checkpoints.eight_bits("fp8_block", 256, 128 * 128)
+    packed = packer({f"o_proj.{name}": tensor for name, tensor in tensors.items()})
+    assert torch.equal(packed["o_proj.weight"].unpack(), values)
+
+
+def test_the_head_is_the_decoders_and_it_and_the_routers_keep_more_bits(packer):
+    names = [
+        "decoder.embed_tokens",
+        "encoder.embed_tokens",
+        "moe.router.layer",
+        "ffn.gate",
+        "ffn.w2",
+    ]
+    tensors = randoms({f"{name}.weight": (16, 64) for name in names})
+    packed = packer(tensors, "--dtype", "int4", lossless=False)
+    types = {name: w.dtype for name, w in packed.items() if isinstance(w, weftlt.PackedWeight)}
+    assert types == {"lm_head.weight": "int8", "ffn.w2.weight": "int4"}
+    assert (
+        packed["lm_head.weight"].unpack() - tensors["decoder.embed_tokens.weight"]
+    ).abs().max() < 0.05
+
+
+def test_ranks_that_outnumber_the_key_heads_share_them(packer):
+    tensors = randoms({"attn.k_proj.weight": (8, 4)})
+    ranks = packer(
+        tensors, "--tp", "4", config={"num_attention_heads": 8, "num_key_value_heads": 2}
+    )
+    heads = tensors["attn.k_proj.weight"].chunk(2)
+    assert all(
+        torch.equal(rank["attn.k_proj.weight"].unpack(), heads[i // 2])
+        for i, rank in enumerate(ranks)
+    )
+
+
 def test_gpt_oss_keeps_its_mxfp4_experts(packer):
     blocks, scales, values = checkpoints.mxfp4(3, 20, 96)
     bias = torch.randn(3, 20)
@@ -312,8 +347,15 @@ def test_what_cannot_be_represented_is_refused_by_name(packer):
         fails="bitsandbytes",
     )
     packer({"a.weight": torch.zeros(8, 8).to(torch.float8_e4m3fnuz)}, fails="F8_E4M3FNUZ")
+    keyed = llama() | randoms({"attn.k_proj.weight": (12, 24)})
+    packer(keyed, "--tp", "2", config={"num_key_value_heads": 3}, fails="num_key_value_heads is 3")
     packer(
-        llama(), "--tp", "2", config={"num_key_value_heads": 3}, fails="num_key_value_heads is 3"
+        llama(),
+        "--tp",
+        "2",
+        "--exclude",
+        "*down*",
+        fails='down_proj.weight": --tp cuts the weights beside',
     )
     packer(llama(), "--dtype", "int3", fails='"int3"')
 

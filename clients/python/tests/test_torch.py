@@ -81,6 +81,28 @@ def test_optimize_keeps_the_logits_and_the_greedy_tokens(device, family, setting
     )
 
 
+def test_a_quantised_model_spares_its_head_reports_its_experts_and_is_not_saved(tmp_path):
+    config = transformers.AutoConfig.for_model("mixtral", **SMALL, num_local_experts=2)
+    model = weftlt.torch.optimize(transformers.AutoModelForCausalLM.from_config(config), "int4")
+    assert model.lm_head.packed.dtype == "int8"
+    assert model.model.layers[0].self_attn.q_proj.packed.dtype == "int4"
+    stacks = {
+        name.rpartition(".")[0] for name, weight in model.named_parameters() if weight.ndim == 3
+    }
+    assert set(model.weftlt_report.left) == stacks
+    with pytest.raises(RuntimeError, match="keep the original"):
+        model.save_pretrained(tmp_path)
+
+
+def test_a_state_of_another_format_is_refused():
+    half, brain = (
+        weftlt.torch.Linear(torch.ones(4, 4), dtype=name) for name in ("float16", "bfloat16")
+    )
+    with pytest.raises(ValueError, match="float16"):
+        brain.load_state_dict(half.state_dict())
+    assert torch.equal(brain.weight, torch.ones(4, 4))
+
+
 class Block(nn.Module):
     def __init__(self, activation, limit=None):
         super().__init__()

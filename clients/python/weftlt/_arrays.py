@@ -36,7 +36,7 @@ class Library:
     def adopt(self, array: Array) -> Array:
         """The same memory as an array of this library."""
         if isinstance(array, self.module.ndarray):
-            return array
+            return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder())
         return (
             self.module.from_dlpack(array)
             if hasattr(array, "__dlpack__")
@@ -52,6 +52,9 @@ class Library:
 
     def result_type(self, arrays: Sequence[Array]) -> Any:
         return self.module.result_type(*arrays)
+
+    def cast(self, array: Array, dtype: Any) -> Array:
+        return array.astype(dtype)
 
     def contiguous(self, array: Array) -> Array:
         return self.module.ascontiguousarray(array)
@@ -86,7 +89,9 @@ class _Torch(Library):
 
     def adopt(self, array: Array) -> Array:
         if isinstance(array, self.module.Tensor):
-            return array.resolve_neg() if array.is_neg() else array
+            return (
+                array.resolve_neg().resolve_conj() if array.is_neg() or array.is_conj() else array
+            )
         return (
             self.module.from_dlpack(array)
             if hasattr(array, "__dlpack__")
@@ -106,6 +111,9 @@ class _Torch(Library):
 
     def result_type(self, arrays: Sequence[Array]) -> Any:
         return functools.reduce(self.module.promote_types, (array.dtype for array in arrays))
+
+    def cast(self, array: Array, dtype: Any) -> Array:
+        return array.to(dtype)
 
     def contiguous(self, array: Array) -> Array:
         return array.contiguous()
@@ -139,6 +147,8 @@ def library_of(array: Array) -> Library:
 
 def export_output(out: Array, shape: Sequence[int]) -> Any:
     """The caller's own `out`, checked."""
+    if isinstance(out, np.ndarray) and not out.dtype.isnative:
+        raise _native.Error("out is not in this machine's byte order")
     out = library_of(out).adopt(out)
     if tuple(out.shape) != tuple(shape):
         raise _native.Error(f"out has the shape {tuple(out.shape)}; it must be {tuple(shape)}")

@@ -78,7 +78,9 @@ class _File:
             name + ".zeros" if entry["type"] == "uint4" else None,
         ]
         source = entry["parts"][0]["source"]["weight"]
-        stacked = entry["experts"] > 1 or ".experts." in name
+        stacked = (
+            entry["experts"] > 1 or len(source["shape"]) > 2 or ".experts.0." in source["name"]
+        )
         scale_dtype = entry.get("scale_dtype")
         weight = PackedWeight(
             [self.bytes(part) for part in names],

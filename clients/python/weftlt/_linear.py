@@ -73,7 +73,7 @@ def _run(
     shape = (*given[:-1], w.shape[-2] // 2 if gated else w.shape[-2])
     device, stream = library.place(x)
     if out is None:
-        out = library.empty(x, shape)
+        out = library.empty(x, shape, library.module.float32 if x.dtype.itemsize == 1 else None)
         if groups is not None:
             out[...] = 0  # for the tokens that no expert takes
         target = export(out)
@@ -94,19 +94,28 @@ def _run(
             [export(_as_rows(library, operand, shape)) for operand in operands],
             export(library.storage(x, _GPU_WORKSPACE_BYTES)) if on_gpu else None,
         )
-    if not _native.linear(
-        device,
-        stream,
-        w._native,
-        export(x),
-        target,
-        None if bias is None else export(bias),
-        epilogue,
-        GATE_LAYOUTS[w.gate_layout],
-        not exact,
-        batch_invariant,
-        extras,
-    ):
+    try:
+        done = _native.linear(
+            device,
+            stream,
+            w._native,
+            export(x),
+            target,
+            None if bias is None else export(bias),
+            epilogue,
+            GATE_LAYOUTS[w.gate_layout],
+            not exact,
+            batch_invariant,
+            extras,
+        )
+    except _native.Error as error:
+        if "'s type is" not in str(error):
+            raise
+        types = f"x is {x.dtype}" + ("" if bias is None else f", the bias {bias.dtype}")
+        raise _native.Error(
+            f"{types} and the weight {w.dtype}, which do not go together: {error}"
+        ) from None
+    if not done:
         bias = None if bias is None else library.contiguous(bias)
         _run(
             library.contiguous(x),
@@ -134,6 +143,8 @@ def linear(
     batch_invariant: bool = False,
 ) -> Array:
     """activation(x @ weight.T + bias), for an x of [..., K], in x's type or in that of `out`.
+
+    An 8-bit x gives float32. float64 does not mix with other types.
 
     `activation` is "relu", "gelu" (the tanh form), "gelu_erf" or "silu"; or one of the gated
     "swiglu", "geglu", "geglu_erf", "reglu" and "swiglu_clamped", which halve the width; or an
@@ -172,8 +183,7 @@ def grouped_linear(
     if "int" not in str(values.dtype):
         raise _native.Error(f"the counts or offsets are {values.dtype}; they must be integers")
     if values.dtype != library.module.int32:
-        narrowed = library.empty(values, values.shape, library.module.int32)
-        narrowed[...] = values.clip(-1, 2**31 - 1) if "64" in str(values.dtype) else values
-        values = narrowed
+        wide = library.cast(values, library.module.int64)
+        values = library.cast(wide.clip(-1, 2**31 - 1), library.module.int32)
     groups = library.contiguous(values), _COUNTS if offsets is None else _END_OFFSETS
     return _run(x, w, bias, activation, operands, out, exact, batch_invariant, groups)

@@ -90,7 +90,7 @@ class Linear(nn.Module):
     ) -> None:
         super().__init__()
         if isinstance(weight, nn.Linear):
-            weight, bias = weight.weight, weight.bias
+            bias, weight = weight.bias, weight.weight
         resolve(activation)
         packed = (
             weight
@@ -142,6 +142,23 @@ class Linear(nn.Module):
             )
         return result
 
+    def get_extra_state(self) -> Tensor:
+        """The format, as a tensor so that any way of saving a state keeps it."""
+        text = repr((self.out_features, self.in_features, *self._format))
+        return torch.tensor(list(text.encode()), dtype=torch.uint8)
+
+    def set_extra_state(self, state: Tensor) -> None:
+        theirs, ours = (bytes(one.tolist()).decode() for one in (state, self.get_extra_state()))
+        if theirs != ours:
+            raise ValueError(f"the state is of a layer packed as {theirs}, and this one is {ours}")
+
+    def _load_from_state_dict(self, *args: Any, **kwargs: Any) -> None:
+        state, prefix = args[:2]
+        # PyTorch would look at it only after the bytes had been copied.
+        if prefix + "_extra_state" in state:
+            self.set_extra_state(state[prefix + "_extra_state"])
+        super()._load_from_state_dict(*args, **kwargs)
+
     def _apply(self, *args: Any, **kwargs: Any) -> "Linear":
         self._packed = None  # which would keep the old device's memory
         super()._apply(*args, **kwargs)
@@ -151,7 +168,8 @@ class Linear(nn.Module):
         return {**super().__getstate__(), "_packed": None}
 
     def extra_repr(self) -> str:
-        return f"{self.in_features}, {self.out_features}, dtype={self._format[0]}, activation={self.activation}"
+        sizes = f"{self.in_features}, {self.out_features}"
+        return f"{sizes}, dtype={self._format[0]}, activation={self.activation}"
 
 
 class MLP(nn.Module):

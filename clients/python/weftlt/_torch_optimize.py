@@ -10,6 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ._torch_layers import MLP, Linear, join
+from ._weight import name_of
 
 Model = TypeVar("Model", bound=nn.Module)
 
@@ -43,7 +44,8 @@ class Report:
     def __str__(self) -> str:
         fused = sum(what != "linear" for what in self.changed.values())
         lines = [
-            f"weftLt swapped {len(self.changed) - fused} linear layers and fused {fused} feed-forward blocks"
+            f"weftLt swapped {len(self.changed) - fused} linear layers "
+            f"and fused {fused} feed-forward blocks"
         ]
         return "\n".join(lines + [f"  left {name}: {reason}" for name, reason in self.left.items()])
 
@@ -104,11 +106,14 @@ def _computes(block: nn.Module, firsts: list[Any], activation: Any, last: Any, g
 
 
 class _Optimizer:
-    def __init__(self, exclude: Sequence[str], options: dict[str, Any]) -> None:
+    def __init__(
+        self, exclude: Sequence[str], options: dict[str, Any], head: dict[str, Any]
+    ) -> None:
         self.report = Report()
         self._exclude = [exclude] if isinstance(exclude, str) else exclude
         self._options = options
-        # Modules that stand in several places are swapped once. Their ids stay theirs until all are.
+        self._head = head
+        # A module that stands in several places is swapped once. Its id is its own until all are.
         self._swapped: dict[int, nn.Module] = {}
         self._shared: dict[int, nn.Module] = {}
 
@@ -147,6 +152,8 @@ class _Optimizer:
 
     def _replacement(self, parent: nn.Module, module: Any, name: str) -> nn.Module | None:
         if not _is_linear(module):
+            if "expert" in name and any(weight.ndim == 3 for weight in module.parameters(False)):
+                self.report.left[name] = "stacked experts; weftlt.grouped_linear can run them"
             return self._fused(module, name)
         reason = "it is excluded" if self._is_excluded(name) else _obstacle(module)
         if isinstance(parent, nn.TransformerEncoderLayer | nn.MultiheadAttention):
@@ -155,7 +162,8 @@ class _Optimizer:
             self.report.left[name] = reason
             return None
         self.report.changed[name] = "linear"
-        return Linear(_weight_of(module), module.bias, **self._options)
+        options = self._head if name.rpartition(".")[2] == "lm_head" else self._options
+        return Linear(_weight_of(module), module.bias, **options)
 
     def _fused(self, block: nn.Module, name: str) -> MLP | None:
         for first_names, last_name in _BLOCKS:
@@ -209,11 +217,19 @@ class _Optimizer:
         return None
 
 
+def _refuse_to_save(*args: Any, **kwargs: Any) -> None:
+    raise RuntimeError(
+        "from_pretrained could not read this model's packed weights; keep the original checkpoint, "
+        "and optimize after loading it or pack it with weftlt-pack"
+    )
+
+
 def optimize(
     model: Model,
     dtype: Any = None,
     *,
     group_size: int | None = None,
+    head_dtype: Any = None,
     exact: bool = False,
     exclude: Sequence[str] = (),
     verbose: bool = False,
@@ -223,11 +239,22 @@ def optimize(
     The originals are freed one by one, unless something else holds them, as a tied embedding does.
     `dtype`, `group_size` and `exact` are as for `weftlt.pack` and `weftlt.linear`. `exclude` has
     shell patterns of modules to leave. `model.weftlt_report` then says what was done.
+
+    `head_dtype` is for lm_head, whose errors matter most. Under a quantised `dtype` the default is
+    int8 in groups of 32.
     """
-    optimizer = _Optimizer(exclude, {"dtype": dtype, "group_size": group_size, "exact": exact})
+    head = {"dtype": head_dtype or dtype, "exact": exact}
+    if head_dtype is None and dtype is not None and "float" not in name_of(dtype):
+        head |= {"dtype": "int8", "group_size": 32}
+    optimizer = _Optimizer(
+        exclude, {"dtype": dtype, "group_size": group_size, "exact": exact}, head
+    )
     with torch.no_grad():
         result: Any = optimizer.run(model)
     result.weftlt_report = optimizer.report
+    for module in result.modules():
+        if hasattr(module, "save_pretrained") and optimizer.report.changed:
+            module.save_pretrained = _refuse_to_save
     if verbose:
         print(optimizer.report)
     return result  # type: ignore[no-any-return]

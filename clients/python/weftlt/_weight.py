@@ -37,6 +37,7 @@ class PackedWeight:
         self.scale_dtype = scale_dtype
         self.gate_layout = gate_layout
         self.source_dtype = source_dtype
+        self._quantised = "float" not in dtype
         self._library = library_of(parts[0])
         self._native = _native.Weight(native_shape, [self._library.export(part) for part in parts])
 
@@ -54,6 +55,9 @@ class PackedWeight:
             weight.dtype, "is_floating_point", True
         ):
             raise _native.Error(f"the weight is {weight.dtype}; it must have a floating type")
+        # The library quantises from f32 or 16 bits.
+        if weight.dtype.itemsize == 1 or (weight.dtype.itemsize == 8 and self._quantised):
+            weight = library.cast(weight, library.module.float32)
         device, stream = library.place(weight)
         if not self._native.load(device, library.export(weight), stream):
             self._native.load(device, library.export(library.contiguous(weight)), stream)
@@ -61,11 +65,13 @@ class PackedWeight:
     def unpack(self) -> Array:
         """The values that it holds, in the type that went in."""
         library = self._library
-        dtype = library.module.float32 if self.source_dtype is None else self.source_dtype
-        weight = library.empty(self.parts[0], self.shape, dtype)
+        single = library.module.float32
+        dtype = single if self.source_dtype is None else self.source_dtype
+        direct = not self._quantised or dtype is single or dtype.itemsize in (2, 4)
+        weight = library.empty(self.parts[0], self.shape, dtype if direct else single)
         device, stream = library.place(weight)
         self._native.unpack(device, library.export(weight), stream)
-        return weight
+        return weight if direct else library.cast(weight, dtype)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return PackedWeight, (
@@ -94,7 +100,7 @@ def _shape_of(
     )
 
 
-def _name_of(dtype: Any) -> str:
+def name_of(dtype: Any) -> str:
     name = str(getattr(dtype, "__name__", dtype)).removeprefix("torch.")
     return {"float8_e4m3fn": "fp8_e4m3", "float8_e5m2": "fp8_e5m2"}.get(name, name)
 
@@ -111,7 +117,7 @@ def pack(
     library = library_of(weight)
     weight = library.adopt(weight)
     library.place(weight)
-    name = _name_of(weight.dtype if dtype is None else dtype)
+    name = name_of(weight.dtype if dtype is None else dtype)
     sizes = _shape_of(weight.shape, name, group_size, None).bytes()
     parts = [library.storage(weight, size) for size in sizes]
     packed = PackedWeight(parts, weight.shape, name, group_size, None, gate_layout, weight.dtype)

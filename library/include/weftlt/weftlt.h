@@ -147,8 +147,8 @@ weftLtStatus_t weftLtPad(weftLtHandle_t handle, weftLtMatrixLayout_t srcLayout, 
 
 /* ---- Quantisation ----
  *
- * The quantised matrix is K x L, as a weight is under TRANSA = T and the tokens are under TRANSB =
- * N.
+ * The quantised matrix is K x L, as a weight is under TRANSA = T and tokens are under TRANSB = N.
+ * A plain 4-bit column is written in whole bytes, so an odd K leaves a zero after it.
  */
 
 /** Bytes of the scales of a quantised layout, batches included, and of its zero points if it is to
@@ -160,8 +160,8 @@ weftLtStatus_t weftLtScalesGetSize(weftLtMatrixLayout_t layout, const weftLtScal
  * point, rounded to nearest even and saturated. NULL scales are 1.
  *
  * A computed scale is the least of its type under which no value is off by more than half a step;
- * docs/types.md has the formulas. A 4U dst needs zero points. A NaN or an infinity makes NaN of all
- * that shares its scale.
+ * docs/types.md has the formulas. Computed scales need zero points for a 4U dst, and are not for
+ * 8U. A NaN or an infinity makes NaN of all that shares its scale.
  */
 weftLtStatus_t weftLtQuantize(weftLtHandle_t handle, weftLtMatrixLayout_t srcLayout,
                               const void* src, weftLtMatrixLayout_t dstLayout, void* dst,

@@ -138,7 +138,7 @@ typedef struct {
    */
   uint8_t* zeroPoints;
   weftLtMatmulMatrixScale_t mode;
-  weftLtDataType_t type; /**< For the GROUP modes: 32F, 16F, 16BF or 8F_UE8M0. */
+  weftLtDataType_t type; /**< For the GROUP modes: 32F, 16F, 16BF or 8F_UE8M0. Else 0. */
   int64_t groupSize;     /**< For the GROUP modes: a power of two from 32 up, or 0 for all of K. */
 } weftLtScales_t;
 

@@ -51,7 +51,11 @@ Problem typicalProblem(const Kernel& kernel, const Context& context, const Types
   const auto square = [&](DataType type, const char* name) {
     requireOneOf(kDataTypes, type, name);
     return toOpaque<weftLtMatrixLayoutOpaque_t>(
-        Layout{.type = type, .rows = 128, .cols = 128, .ld = 128});
+        Layout{.type = type,
+               .order = isNibble(type) ? WEFTLT_ORDER_COL16_4R32 : WEFTLT_ORDER_COL,
+               .rows = 128,
+               .cols = 128,
+               .ld = 128});
   };
   auto a = square(types.a, "Atype");
   auto b = square(types.b, "Btype");

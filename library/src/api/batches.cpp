@@ -17,7 +17,12 @@ void checkGroups(const Problem& problem) {
 }
 
 void checkPointerArrays(const Problem& problem) {
+  Range tokens;
   for (int index = 0; index < problem.batches; ++index) {
+    if (problem.groups.present()) {
+      tokens = problem.groups.stated(index, tokens.end);
+      if (tokens.size() == 0) continue;  // it may live on another rank
+    }
     const auto checked = [&](const Matrix& matrix, const char* name) {
       const Matrix one = matrix.batch(index);
       if (matrix.data != nullptr) checkedAddress(one.data, one.type, {name, index});

@@ -84,9 +84,11 @@ Matrix bindC(const MatmulLayouts& layouts, const void* data, const Problem& prob
 void placeScales(const MatmulDesc& desc, Problem& problem, bool binds) {
   for (const Factor factor : {kWeightScale, kTokenScale}) {
     const bool ofWeight = factor == kWeightScale;
-    ScaleOperand scales(
-        ofWeight ? desc.scalesA : desc.scalesB, ofWeight ? problem.weight : problem.tokens,
-        ofWeight ? problem.batches : tokenBatches(problem), ofWeight ? "A's scales" : "B's scales");
+    const weftLtScales_t& given = ofWeight ? desc.scalesA : desc.scalesB;
+    const bool byExpert = ofWeight || given.mode == WEFTLT_MATMUL_MATRIX_SCALE_PER_BATCH_SCALAR_32F;
+    ScaleOperand scales(given, ofWeight ? problem.weight : problem.tokens,
+                        byExpert ? problem.batches : tokenBatches(problem),
+                        ofWeight ? "A's scales" : "B's scales");
     const Scales& view = scales.view();
     if (!view.present) continue;
     if (binds) {
@@ -97,6 +99,8 @@ void placeScales(const MatmulDesc& desc, Problem& problem, bool binds) {
       (ofWeight ? problem.weightScales : problem.tokenScales) = view;
       continue;
     }
+    if (problem.d.type == WEFTLT_R_32I)
+      fail(WEFTLT_STATUS_NOT_SUPPORTED, "a D in WEFTLT_R_32I takes no scales; use a float D");
     requireWide(problem, view.type, ofWeight ? "A's scale" : "B's scale");
     problem.factors[factor] = {view.data,
                                view.type,

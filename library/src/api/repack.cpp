@@ -57,7 +57,14 @@ class CopyCall {
     measures = measures && scales.view().present;
     require(!measures || to() != WEFTLT_R_4U || given->zeroPoints != nullptr,
             "dstLayout's type is WEFTLT_R_4U, which needs zero points, but their pointer is NULL");
+    if (measures && to() == WEFTLT_R_8U)
+      fail(WEFTLT_STATUS_NOT_SUPPORTED,
+           "dstLayout's type is WEFTLT_R_8U, which has no zero points to hold negative values; use "
+           "WEFTLT_R_8I, or WEFTLT_SCALES_GIVEN");
     const Copy copy = bind(src, dst);
+    require(copy.batches == coded.batches() || scales.view().batchStride == 0,
+            "the batch shares one matrix, which cannot have a scale for each of its ",
+            coded.batches());
     scales.attach();
     scales.requireApartFrom(tensorOf(copy.target, copy.batches, "dst"));
     if (measures) scales.requireApartFrom(tensorOf(copy.source, copy.batches, "src"));

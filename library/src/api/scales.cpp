@@ -22,6 +22,9 @@ ScaleOperand::ScaleOperand(const weftLtScales_t& given, const Matrix& matrix, In
   requireOneOf(kScaleModes, given.mode, "the mode of the scales");
   require(given.zeroPoints == nullptr || (matrix.type == WEFTLT_R_4U && isGroupMode(given.mode)),
           name, " have zero points, which need a WEFTLT_R_4U matrix and a GROUP mode");
+  require(isGroupMode(given.mode) || (given.groupSize == 0 && given.type == WEFTLT_R_32F), name,
+          " have a type or a group size, which only the GROUP modes take; the mode is ",
+          nameOf(kScaleModes, given.mode));
   view_.present = given.scales != nullptr || given.mode != WEFTLT_MATMUL_MATRIX_SCALE_SCALAR_32F;
   if (!view_.present) return;
   if (isGroupMode(given.mode)) readGroupFormat();

@@ -88,6 +88,8 @@ WEFTLT_INLINE T scaleAtLeast(float wanted) {
   } else {
     T scale = narrow<T>(wanted);
     if (widen(scale) < wanted) ++scale.bits;
+    if (widen(scale) == __builtin_huge_valf())
+      --scale.bits;  // past the type's range, values saturate
     return scale;
   }
 }

@@ -20,7 +20,7 @@ inline TokenRun encodeTokens(const float* values, Index count, bool rounds, Toke
   constexpr Index kCount = kLanes<float>;
   constexpr float kRounder = 0x1.8p23;  // leaves the nearest whole number in the low bits
   const float scale = rounds ? largestMagnitude(values, count) / 127 : 1;
-  // A subnormal scale has no inverse. Under one of infinity or NaN, any codes give NaN.
+  // A subnormal scale has no inverse.
   const float inverse = scale >= 0x1p-126F ? 1 / scale : 0;
 
   Words sums{};
@@ -34,7 +34,8 @@ inline TokenRun encodeTokens(const float* values, Index count, bool rounds, Toke
       store(codes + at, __builtin_convertvector(whole, VectorOf<std::uint8_t, kCount>));
     }
   }
-  return {scale,
+  // Infinity becomes NaN, under which the codes do not matter.
+  return {scale + 0 * scale,
           static_cast<std::int32_t>(foldLanes(sums, [](Words a, Words b) { return a + b; }))};
 }
 

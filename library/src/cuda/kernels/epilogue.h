@@ -56,7 +56,7 @@ class Epilogue {
       : problem_(problem),
         alpha_(problem.k() == 0 ? 0 : scalar(problem.deviceAlpha, problem.alpha)),
         beta_(problem.c.data == nullptr ? 0 : scalar(problem.deviceBeta, problem.beta)) {
-    if (problem.cScale != nullptr) beta_ *= *problem.cScale;
+    if (beta_ != 0 && problem.cScale != nullptr) beta_ *= *problem.cScale;
   }
 
   /// Called by the block's first kThreads. `sumsAt(token, slot)` gives a Run, counting from the

@@ -34,10 +34,11 @@ class PieceReader {
       : pieceStride_(matrix.offset(0, kLength)),
         elementStride_(matrix.innerStride),
         length_(static_cast<int>(matrix.withPadding().inner)),
-        alignedStrides_(hasAlignedStrides(matrix)) {}
+        alignedStrides_(hasAlignedStrides(matrix)),
+        alignedPieces_(hasAlignedPieces(matrix)) {}
 
   WEFTLT_DEVICE Piece read(const Element* line, int piece) const {
-    if (aligned(line) && (piece + 1) * kLength <= length_) {
+    if (alignedPieces_ && (piece + 1) * kLength <= length_) {
       return *reinterpret_cast<const Piece*>(line + piece * pieceStride_);
     }
     constexpr int kPerWord = kLength / 4;
@@ -64,6 +65,7 @@ class PieceReader {
   }
 
  private:
+  /// The host cannot tell for an array of pointers.
   WEFTLT_DEVICE bool aligned(const Element* line) const {
     return alignedStrides_ && isAligned(line);
   }
@@ -72,6 +74,7 @@ class PieceReader {
   Index elementStride_;
   int length_;
   bool alignedStrides_;
+  bool alignedPieces_;
 };
 
 }  // namespace weftlt::cuda

@@ -67,7 +67,7 @@ class WarpProduct {
   /// Each half of the stage is summed by itself, and then scaled.
   template <class T>
   WEFTLT_DEVICE void accumulateScaled(ScaledStage& stage) {
-    WEFTLT_UNROLLED
+    WEFTLT_ROLLED
     for (int half = 0; half < 2; ++half) {
       HalfOfTokens tokens;
       loadTokens(stage, half, tokens);

@@ -85,7 +85,7 @@ class WideningLoader {
       codes_[i] = octets.read(share_.lines[i], step * kStagePieces + share_.piece);
     if (scales_.zeros == nullptr) return;
     zeros_ = 0;
-    WEFTLT_UNROLLED
+    WEFTLT_ROLLED
     for (int i = 0; i < Share::kLines; ++i) {
       const Index line = scales_.lineOffset(lineOf_(share_.slot(i)), batch_);
       zeros_ |= scales_.zero(line + groupOffset(step, share_.piece * kOctet)) << 8 * i;
