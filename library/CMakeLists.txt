@@ -27,6 +27,7 @@ add_library(weftlt_common OBJECT
   src/api/algo.cpp
   src/api/attributes.cpp
   src/api/batches.cpp
+  src/api/bench_command.cpp
   src/api/composed_epilogue.cpp
   src/api/descriptors.cpp
   src/api/elementwise.cpp
@@ -62,7 +63,8 @@ add_library(weftlt_common OBJECT
   src/cpu/recode.cpp
   src/cpu/scratch.cpp
   src/plan/select.cpp
-  src/plan/transform.cpp)
+  src/plan/transform.cpp
+  src/plan/tuning.cpp)
 target_link_libraries(weftlt_common PRIVATE weftlt_options)
 
 # A library with the public API: shared, unless BUILD_SHARED_LIBS is set and off. An EMULATED one has

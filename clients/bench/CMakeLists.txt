@@ -1,18 +1,28 @@
 add_executable(weftlt-bench
+  cell.cpp
   contest.cpp
   flags.cpp
   main.cpp
   mode_matmul.cpp
   mode_models.cpp
   mode_pack.cpp
+  
+  mode_suite.cpp
   mode_tensor.cpp
+  mode_tune.cpp
   models.cpp
   options.cpp
+  peer_blas.cpp
   peers.cpp
+  replay_log.cpp
   report.cpp
   roof.cpp
-  timing.cpp)
-target_link_libraries(weftlt-bench PRIVATE weftlt_native)
+  timing.cpp
+  tiny_call.cpp
+  tuning_file.cpp)
+target_link_libraries(weftlt-bench PRIVATE weftlt_native ${CMAKE_DL_LIBS})
+# For the two headers that the log, the tuning files and the bench share: spellings and text files.
+target_include_directories(weftlt-bench PRIVATE ${PROJECT_SOURCE_DIR}/library/src)
 set_target_properties(weftlt-bench PROPERTIES
   INSTALL_RPATH "$ORIGIN/../${CMAKE_INSTALL_LIBDIR}")
 install(TARGETS weftlt-bench)
@@ -47,6 +57,14 @@ if(WEFTLT_GGML_ROOT)
   set_property(SOURCE peers.cpp APPEND PROPERTY COMPILE_DEFINITIONS WEFTLT_HAVE_GGML)
   set_property(TARGET weftlt-bench APPEND PROPERTY INSTALL_RPATH ${WEFTLT_GGML_ROOT}/lib)
 endif()
+
+set(WEFTLT_OPENBLAS_LIBRARY "" CACHE FILEPATH "libopenblas, for weftlt-bench --peer openblas")
+set(WEFTLT_MKL_LIBRARY "" CACHE FILEPATH "libmkl_rt, for weftlt-bench --peer mkl")
+foreach(library IN ITEMS WEFTLT_OPENBLAS_LIBRARY WEFTLT_MKL_LIBRARY)
+  if(${library})
+    set_property(SOURCE peers.cpp APPEND PROPERTY COMPILE_DEFINITIONS ${library}="${${library}}")
+  endif()
+endforeach()
 
 # A peer may need the newer C++ runtime beside it, which the run path finds.
 target_link_options(weftlt-bench PRIVATE LINKER:--allow-shlib-undefined)

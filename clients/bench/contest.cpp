@@ -1,6 +1,7 @@
 #include "bench/contest.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "bench/gpu.h"
 #include "bench/roof.h"
@@ -15,17 +16,12 @@ std::vector<weftLtMatmulHeuristicResult_t> chooseAlgos(const client::Gemm& gemm,
   return algos;
 }
 
-Contender ourContender(const client::Gemm& gemm, const weftLtMatmulHeuristicResult_t& algo,
-                       std::size_t rotatingBytes) {
+OurContenders::OurContenders(const client::Gemm& gemm, std::size_t rotatingBytes) : gemm_(gemm) {
+  if (gemm.spec().a.pointerArray) {
+    nextPointers_ = [&gemm] { return gemm.pointers(); };
+    return;
+  }
   const client::Device& device = gemm.device();
-  const client::GemmSpec& spec = gemm.spec();
-  const char* name = weftLtMatmulAlgoGetName(&algo.algo);
-  const client::Buffer workspace = device.allocateResident(algo.workspaceSize);
-  const auto launch = [=, &gemm](const client::GemmPointers& pointers) {
-    client::check(gemm.launch(pointers, &algo.algo, workspace, gemm.device().stream()));
-  };
-  if (spec.a.pointerArray) return {name, [=, &gemm] { launch(gemm.pointers()); }};
-
   const client::Matrix& weight = gemm.weight();
   const std::size_t copies = Rotation::copiesFor(rotatingBytes, weight.buffer.size());
   Rotation weights(device, weight.buffer, copies);
@@ -36,19 +32,26 @@ Contender ourContender(const client::Gemm& gemm, const weftLtMatmulHeuristicResu
   Rotation output(device, gemm.d.buffer, 1);
   Routing routing(gemm);
 
-  return {name, [=, &gemm]() mutable {
-            std::byte* d = output.next();
-            weftLtScales_t given = gemm.scalesA.given;
-            given.scales = scales.next();
-            given.zeroPoints = reinterpret_cast<std::uint8_t*>(zeros.next());
-            client::GemmPointers pointers{weights.next(),
-                                          tokens.next(),
-                                          gemm.spec().cIsD ? d : gemm.c.data,
-                                          d,
-                                          given.scales != nullptr ? &given : nullptr,
-                                          routing.next()};
-            if (!weightIsA) std::swap(pointers.a, pointers.b);
-            launch(pointers);
+  nextPointers_ = [=, &gemm, given = gemm.scalesA.given]() mutable {
+    std::byte* d = output.next();
+    given.scales = scales.next();
+    given.zeroPoints = reinterpret_cast<std::uint8_t*>(zeros.next());
+    client::GemmPointers pointers{weights.next(),
+                                  tokens.next(),
+                                  gemm.spec().cIsD ? d : gemm.c.data,
+                                  d,
+                                  given.scales != nullptr ? &given : nullptr,
+                                  routing.next()};
+    if (!weightIsA) std::swap(pointers.a, pointers.b);
+    return pointers;
+  };
+}
+
+Contender OurContenders::with(const weftLtMatmulHeuristicResult_t& algo) const {
+  return {weftLtMatmulAlgoGetName(&algo.algo),
+          [algo, &gemm = gemm_, next = nextPointers_,
+           workspace = gemm_.device().allocateResident(algo.workspaceSize)] {
+            client::check(gemm.launch(next(), &algo.algo, workspace, gemm.device().stream()));
           }};
 }
 
@@ -65,17 +68,37 @@ const std::int32_t* Routing::next() {
   return reinterpret_cast<const std::int32_t*>(values_.data()) + turn_++ % kTurns * experts_;
 }
 
+std::size_t Outcome::fastestRival() const {
+  return std::ranges::min_element(rivals, {}, &Rival::speedup) - rivals.begin();
+}
+
 Outcome hold(const client::Device& device, const Contest& contest, int rounds) {
+  struct Record {
+    int calls;
+    std::vector<double> seconds = {}, speedups = {};
+  };
   const int ourCalls = callsToTime(device, contest.ours);
-  const int peerCalls = contest.peer ? callsToTime(device, *contest.peer) : 0;
-  std::vector<double> ours, theirs, speedups, fractions;
+  std::vector<Record> records;
+  records.reserve(contest.rivals.size());
+  for (const Contender& rival : contest.rivals) records.push_back({callsToTime(device, rival)});
+
+  std::vector<double> ours, fractions;
+  double fastest = HUGE_VAL;
   for (int round = 0; round < rounds; ++round) {
     ours.push_back(timeTurn(device, contest.ours, ourCalls));
     fractions.push_back(contest.roofSeconds ? contest.roofSeconds() / ours.back() : 0);
-    theirs.push_back(contest.peer ? timeTurn(device, *contest.peer, peerCalls) : 0);
-    speedups.push_back(theirs.back() / ours.back());
+    for (std::size_t i = 0; i < records.size(); ++i) {
+      Record& record = records[i];
+      if (round > 0 && record.seconds[0] > kHopeless * fastest) continue;
+      record.seconds.push_back(timeTurn(device, contest.rivals[i], record.calls));
+      record.speedups.push_back(record.seconds.back() / ours.back());
+      if (round == 0) fastest = std::min(fastest, record.seconds[0]);
+    }
   }
-  return {median(ours), median(theirs), median(speedups), median(fractions)};
+  Outcome outcome{median(ours), median(fractions)};
+  for (const Record& record : records)
+    outcome.rivals.push_back({median(record.seconds), median(record.speedups)});
+  return outcome;
 }
 
 Row timeBesideCopy(const client::Device& device, std::size_t bytes, int rounds,

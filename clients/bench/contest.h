@@ -2,7 +2,7 @@
 #pragma once
 
 #include <functional>
-#include <optional>
+#include <vector>
 
 #include "bench/options.h"
 #include "bench/report.h"
@@ -15,9 +15,18 @@ namespace weftlt::bench {
 std::vector<weftLtMatmulHeuristicResult_t> chooseAlgos(const client::Gemm& gemm,
                                                        const Options& options);
 
-/// `gemm` must outlive the result.
-Contender ourContender(const client::Gemm& gemm, const weftLtMatmulHeuristicResult_t& algo,
-                       std::size_t rotatingBytes);
+/// Makes contenders of weftLt's kernels, which share one rotation of the weight.
+class OurContenders {
+ public:
+  /// `gemm` must outlive this and what it makes.
+  OurContenders(const client::Gemm& gemm, std::size_t rotatingBytes);
+
+  Contender with(const weftLtMatmulHeuristicResult_t& algo) const;
+
+ private:
+  const client::Gemm& gemm_;
+  std::function<client::GemmPointers()> nextPointers_;
+};
 
 /// A grouped matmul's values, passed round the experts so that each call finds its own cold.
 class Routing {
@@ -37,17 +46,25 @@ class Routing {
 
 struct Contest {
   Contender ours;
-  std::optional<Contender> peer;
+  /// One that is far behind another in the first round is left out of the rest.
+  std::vector<Contender> rivals = {};
   /// Measures the least time that the hardware allows. May be empty.
-  std::function<double()> roofSeconds;
+  std::function<double()> roofSeconds = {};
 };
 
 /// Medians over the rounds. Each ratio is taken within a round.
 struct Outcome {
+  struct Rival {
+    double seconds = 0;
+    double speedup = 0;  // ours, over it
+  };
+
   double seconds = 0;
-  double peerSeconds = 0;
-  double speedup = 0;
   double ofRoof = 0;
+  std::vector<Rival> rivals = {};
+
+  /// There must be one.
+  std::size_t fastestRival() const;
 };
 
 Outcome hold(const client::Device& device, const Contest& contest, int rounds);

@@ -23,6 +23,7 @@ auto* real(double fallback) {
 }
 auto* word() { return po::value<std::string>()->value_name("NAME"); }
 auto* word(const char* fallback) { return word()->default_value(fallback); }
+auto* file() { return po::value<std::string>()->value_name("FILE"); }
 auto* list() { return po::value<std::string>()->value_name("A,B,..."); }
 
 // clang-format off
@@ -40,6 +41,7 @@ po::options_description sizeFlags() {
       ("ldb", number(), "... of B")
       ("ldc", number(), "... of C")
       ("ldd", number(), "... of D")
+      ("row_major", list(), "Which of a, b, c and d are row-major")
       ("batch_count", number(1), "Matrices in the batch")
       ("stride_a", number(), "Batch stride of A; 0 shares one matrix")
       ("stride_b", number(), "... of B")
@@ -94,7 +96,8 @@ po::options_description scaleFlags() {
       ("scaleABlockColSize", number(1), "How many rows of op(A) do: 1, or 128 for 128 x 128")
       ("scaleBBlockColSize", number(32), "How much of K shares one of B's")
       ("scaleBBlockRowSize", number(1), "How many tokens do")
-      ("block_scale_type", word(), "Type of block scales: e8_r for f4_r, f32_r for FP8, else f16_r")
+      ("scaleABlockType", word(), "Type of block scales: e8_r for f4_r, f32_r for FP8, else f16_r")
+      ("scaleBBlockType", word(), "... of B's")
       ("zero_points", "Give a u4_r A zero points")
       ("amaxD", "Also find the largest magnitude of D")
       ("fast_accum", "Let Hopper keep FP8 sums in its tensor cores");
@@ -119,7 +122,10 @@ po::options_description runFlags() {
       ("workspace", number(128 << 20), "Most bytes of workspace")
       ("algo_method", word("heuristic"), "heuristic, all or index")
       ("requested_solution", number(1), "How many of the heuristic's kernels to run; -1 is all")
-      ("solution_index", number(-1), "Id of the kernel, for --algo_method index");
+      ("solution_index", number(-1), "Id of the kernel, for --algo_method index")
+      ("replay", file(), "Run each distinct weftlt-bench or hipblaslt-bench command of this log")
+      ("tune", file(), "Time every kernel on the matmul, the --model or the --replay, and put the "
+                       "winners in this file, for WEFTLT_TUNING_FILE");
   return flags;
 }
 
@@ -133,6 +139,10 @@ po::options_description reportFlags() {
       ("layers", list(), "Which layers: qkv, o, gate_up, down (the default is these) or head. "
                          "In a mixture of experts, gate_up and down are grouped")
       ("tokens", list(), "Values of N for --model. Default -n if given, else 1,4,16,64,512")
+      ("suite", word()->implicit_value("full"), "Time a range of types, layers and N beside every "
+                "CPU peer of this build, and print JSON: full, or quick. It takes --model and --tokens")
+      ("sections", list(), "Which parts of the suite: f32, bf16, f16, int8, int4, block, unpacked, "
+                           "sizes, tiny")
       ("json", "Print JSON")
       ("print_kernel_info", "Add the kernel's id and name")
       ("log_function_name", "Add the function's name")

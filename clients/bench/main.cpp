@@ -1,7 +1,9 @@
 #include <cstdio>
 #include <exception>
 
+#include "bench/models.h"
 #include "bench/modes.h"
+#include "bench/replay_log.h"
 
 namespace weftlt::bench {
 namespace {
@@ -9,13 +11,26 @@ namespace {
 constexpr int kWrongResult = 1;
 constexpr int kCannotRun = 2;
 
+std::vector<Job> jobsOf(const Options& options) {
+  if (options.replay) return readReplayLog(options);
+  if (options.models.empty()) return {{options}};
+  std::vector<Job> jobs;
+  for (const Layer& layer : layersOf(options.models, options.layers)) {
+    for (const std::int64_t tokens : options.tokenCounts)
+      jobs.emplace_back(Job{options}).options.spec = specOf(options.spec, layer, tokens);
+  }
+  return jobs;
+}
+
 bool run(const Options& options) {
-  const client::Device device(options.backend, options.device);
-  if (options.threads) client::check(weftLtSetThreadCount(device, *options.threads));
-  if (options.function == Function::pack) return runPack(device, options);
-  if (options.function == Function::permute) return runPermute(device, options);
-  if (options.function == Function::elementwise) return runElementwise(device, options);
-  return options.models.empty() ? runMatmul(device, options) : runModels(device, options);
+  if (options.function == Function::pack) return runPack(openDevice(options), options);
+  if (options.function == Function::permute) return runPermute(openDevice(options), options);
+  if (options.function == Function::elementwise)
+    return runElementwise(openDevice(options), options);
+  if (options.suite) return runSuite(openDevice(options), options);
+  if (options.tune) return runTuning(jobsOf(options), options);
+  if (!options.models.empty()) return runModels(openDevice(options), options);
+  return runMatmuls(jobsOf(options), options.json);
 }
 
 }  // namespace
@@ -24,7 +39,7 @@ bool run(const Options& options) {
 int main(int argc, char** argv) {
   using namespace weftlt::bench;
   try {
-    const auto options = parseOptions(argc, argv);
+    const auto options = parseOptions({argv + 1, argv + argc});
     const bool right = !options || run(*options);
     if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
       throw std::runtime_error("standard output cannot be written");

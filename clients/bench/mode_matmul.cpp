@@ -90,22 +90,20 @@ bool addVerification(Gemm& gemm, const weftLtMatmulHeuristicResult_t& algo, Row&
   return verdict.passed();
 }
 
-}  // namespace
-
-bool runMatmul(const client::Device& device, const Options& options) {
+bool addMatmul(const client::Device& device, const Options& options, Report& report) {
   const PeerMaker makePeer = options.peer.empty() ? nullptr : findPeer(options.peer);
   const std::size_t rotatingBytes = options.rotatingBytes.value_or(0);
   Gemm gemm(device, options.spec);
   const auto algos = chooseAlgos(gemm, options);
   Contest contest;
-  if (makePeer != nullptr) contest.peer = makePeer(gemm, rotatingBytes);
+  if (makePeer != nullptr) contest.rivals = {makePeer(gemm, rotatingBytes)};
+  const OurContenders ours(gemm, rotatingBytes);
 
-  Report report(options.json);
   bool right = true;
   for (const auto& algo : algos) {
-    contest.ours = ourContender(gemm, algo, rotatingBytes);
+    contest.ours = ours.with(algo);
     const Outcome outcome =
-        contest.peer
+        makePeer != nullptr
             ? hold(device, contest, options.rounds)
             : Outcome{timeCalls(device, contest.ours, options.coldIterations, options.iterations)};
 
@@ -120,14 +118,25 @@ bool runMatmul(const client::Device& device, const Options& options) {
       row["solution_index"] = client::idOf(algo.algo);
       row["kernel"] = contest.ours.name;
     }
-    if (contest.peer) {
+    if (makePeer != nullptr) {
       row["peer"] = options.peer;
-      row["peer_kernel"] = contest.peer->name;
-      row["peer_us"] = outcome.peerSeconds * 1e6;
-      row["speedup"] = outcome.speedup;
+      row["peer_kernel"] = contest.rivals[0].name;
+      row["peer_us"] = outcome.rivals[0].seconds * 1e6;
+      row["speedup"] = outcome.rivals[0].speedup;
     }
     report.add(row);
   }
+  return right;
+}
+
+}  // namespace
+
+bool runMatmuls(const std::vector<Job>& jobs, bool json) {
+  Report report(json);
+  bool right = true;
+  for (const Job& job : jobs)
+    right &= job.run(
+        [&](const client::Device& device) { return addMatmul(device, job.options, report); });
   report.finish();
   return right;
 }

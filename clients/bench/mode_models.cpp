@@ -1,127 +1,13 @@
 // The layers of models over a range of N, as a table.
-#include <cmath>
 #include <cstdio>
 
-#include "bench/contest.h"
-#include "bench/gpu.h"
-#include "bench/models.h"
+#include "bench/cell.h"
 #include "bench/modes.h"
 #include "bench/peers.h"
-#include "bench/report.h"
-#include "bench/roof.h"
 #include "bench/spellings.h"
 
 namespace weftlt::bench {
 namespace {
-
-using client::GemmSpec;
-
-// A model in decode is far larger than any cache. In prefill the weight's home hardly matters.
-constexpr std::int64_t kMostDecodeTokens = 16;
-constexpr std::size_t kDecodeRotation = 512 << 20;
-constexpr std::int64_t kVerifiedTokens = 8;
-
-class ModelRun {
- public:
-  ModelRun(const client::Device& device, const Options& options)
-      : device_(device),
-        options_(options),
-        makePeer_(options.peer.empty() ? nullptr : findPeer(options.peer)),
-        cpuRoof_(device.isCpu() ? std::optional<CpuRoof>(device.threads()) : std::nullopt) {}
-
-  /// One row for each algo that the options ask for, the heuristic's choice first.
-  std::vector<Row> measure(const Layer& layer, std::int64_t tokens) const {
-    client::Gemm gemm(device_, specOf(layer, tokens));
-    const bool cold = tokens <= kMostDecodeTokens || layer.experts > 0 || !device_.isCpu();
-    const std::size_t rotatingBytes = options_.rotatingBytes.value_or(cold ? kDecodeRotation : 0);
-    Contest contest;
-    if (makePeer_ != nullptr) contest.peer = makePeer_(gemm, rotatingBytes);
-
-    std::vector<Row> rows;
-    for (const auto& algo : chooseAlgos(gemm, options_)) {
-      contest.ours = ourContender(gemm, algo, rotatingBytes);
-      rows.push_back(measure(layer, gemm, algo, contest, rotatingBytes > 0));
-      rows.back()["rank"] = rows.size() - 1;
-    }
-    return rows;
-  }
-
- private:
-  /// Gives the contest the roof that binds it, and returns that roof's name.
-  const char* chooseRoof(const GemmSpec& spec, bool cold, Contest& contest) const {
-    if (!cpuRoof_) {
-#ifdef WEFTLT_HAVE_CUDA
-      contest.roofSeconds = [seconds = spec.bytes() / nominalBandwidth(device_)] {
-        return seconds;
-      };
-#endif
-      return "dram";
-    }
-    const CpuRoof& roof = *cpuRoof_;
-    const auto memorySeconds = [&] { return spec.bytes() / roof.readBandwidth(); };
-    const auto computeSeconds = [&] {
-      const double lanesLost = spec.a.type == WEFTLT_R_64F ? 2 : 1;
-      return lanesLost * spec.flops() / roof.peakFlops(contest.ours.name);
-    };
-    const bool memoryBound = cold && memorySeconds() > computeSeconds();
-    contest.roofSeconds = [=] { return memoryBound ? memorySeconds() : computeSeconds(); };
-    return memoryBound ? "read" : "fma";
-  }
-
-  Row measure(const Layer& layer, client::Gemm& gemm, const weftLtMatmulHeuristicResult_t& algo,
-              Contest contest, bool cold) const {
-    const GemmSpec& spec = gemm.spec();
-    const char* roof = chooseRoof(spec, cold, contest);
-    const Outcome outcome = hold(device_, contest, options_.rounds);
-
-    Row row{{"model", layer.model},
-            {"layer", layer.name},
-            {"m", spec.m},
-            {"k", spec.k},
-            {"n", spec.n / std::max(layer.active, 1)},
-            {"kernel", contest.ours.name},
-            {"us", outcome.seconds * 1e6},
-            {"gflops", spec.flops() / outcome.seconds / 1e9},
-            {"gb_per_s", spec.bytes() / outcome.seconds / 1e9},
-            {"roof", roof},
-            {"of_roof", outcome.ofRoof}};
-    if (contest.peer) {
-      row["peer_kernel"] = contest.peer->name;
-      row["peer_us"] = outcome.peerSeconds * 1e6;
-      row["speedup"] = outcome.speedup;
-    }
-    if (options_.verify) {
-      gemm.run(&algo.algo, device_.allocate(algo.workspaceSize));
-      const reference::Verdict verdict = gemm.judge(kVerifiedTokens);
-      row["norm_error"] = verdict.normError;
-      row["verified"] = verdict.passed();
-      if (!verdict.passed()) fmt::print(stderr, "weftlt-bench: {}\n", verdict.firstWrong);
-    }
-    return row;
-  }
-
-  GemmSpec specOf(const Layer& layer, std::int64_t tokens) const {
-    GemmSpec spec = options_.spec;
-    spec.m = layer.m;
-    spec.k = layer.k;
-    spec.n = tokens;
-    spec.transA = true;
-    spec.a.swizzle = true;
-    if (layer.experts > 0) {
-      spec.batches = layer.experts;
-      spec.n = tokens * layer.active;
-      spec.groupMode = WEFTLT_GROUP_MODE_COUNTS;
-      spec.groupCounts = routeAtRandom(tokens, layer.experts, layer.active);
-    }
-    if (spec.gated() && !layer.gated) spec.activation = reference::Activation::none;
-    return spec;
-  }
-
-  const client::Device& device_;
-  const Options& options_;
-  PeerMaker makePeer_;
-  std::optional<CpuRoof> cpuRoof_;
-};
 
 void printHeading(const client::Device& device, const Options& options) {
   fmt::print("{} weights, {} tokens, {}, median of {} rounds\n", spell(kTypes, options.spec.a.type),
@@ -152,30 +38,43 @@ void printLine(const Row& row) {
 }
 
 /// Of the heuristic's choices.
-double geometricMeanSpeedup(const std::vector<Row>& rows) {
-  double sum = 0;
-  int count = 0;
-  for (const Row& row : rows) {
-    if (row["rank"] != 0) continue;
-    sum += std::log(row["speedup"].get<double>());
-    ++count;
+double geometricMeanSpeedup(std::vector<Row> rows) {
+  std::erase_if(rows, [](const Row& row) { return row["rank"] != 0; });
+  return geometricMean(rows, "speedup");
+}
+
+/// One row for each algo that the options ask for, the heuristic's choice first.
+std::vector<Row> measure(const CellTimer& timer, const Layer& layer, client::Gemm& gemm,
+                         const Options& options) {
+  const std::size_t rotatingBytes = rotationFor(gemm, options);
+  Contest contest;
+  std::vector<std::string> peers;
+  if (!options.peer.empty()) {
+    contest.rivals = {findPeer(options.peer)(gemm, rotatingBytes)};
+    peers = {options.peer};
   }
-  return std::exp(sum / count);
+  const OurContenders ours(gemm, rotatingBytes);
+  std::vector<Row> rows;
+  for (const auto& algo : chooseAlgos(gemm, options)) {
+    contest.ours = ours.with(algo);
+    rows.push_back(timer.measure(layer, gemm, algo, contest, peers));
+    rows.back()["rank"] = rows.size() - 1;
+  }
+  return rows;
 }
 
 }  // namespace
 
 bool runModels(const client::Device& device, const Options& options) {
-  std::vector<Layer> layers;
-  for (const std::string& model : options.models) {
-    std::ranges::copy(layersOf(model, options.layers), std::back_inserter(layers));
-  }
-  const ModelRun run(device, options);
+  const std::vector<Layer> layers = layersOf(options.models, options.layers);
+  const CellTimer timer(device, options);
 
   std::vector<Row> rows;
   for (const Layer& layer : layers) {
+    const client::Gemm weight(device, specOf(options.spec, layer, 1));
     for (const std::int64_t tokens : options.tokenCounts) {
-      for (const Row& row : run.measure(layer, tokens)) {
+      client::Gemm gemm(device, specOf(options.spec, layer, tokens), &weight);
+      for (const Row& row : measure(timer, layer, gemm, options)) {
         if (!options.json && rows.empty()) printHeading(device, options);
         if (!options.json) printLine(row);
         rows.push_back(row);

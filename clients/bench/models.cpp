@@ -24,8 +24,10 @@ constexpr Sizes kOdd{};
 
 constexpr auto kModels = std::to_array<Spelling<Sizes>>({
     {"gpt-2", {768, 768, 3072, 50257, false}},
+    {"whisper-large-v3", {1280, 1280, 5120, 51866, false}},
     {"smollm2-135m", {576, 192, 1536, 49152}},
     {"qwen2.5-0.5b", {896, 128, 4864, 151936}},
+    {"qwen2.5-vl-vision", {1280, 1280, 3420, 3584}},
     {"phi-3-mini", {3072, 3072, 8192, 32064}},
     {"llama-2-7b", {4096, 4096, 11008, 32000}},
     {"llama-3-8b", {4096, 1024, 14336, 128256}},
@@ -39,9 +41,7 @@ constexpr auto kModels = std::to_array<Spelling<Sizes>>({
     {"odd", kOdd},
 });
 
-}  // namespace
-
-std::vector<Layer> layersOf(const std::string& model, const std::vector<std::string>& names) {
+std::vector<Layer> layersOfOne(const std::string& model, const std::vector<std::string>& names) {
   const Sizes sizes = parse(kModels, "model", model);
   if (sizes.hidden == kOdd.hidden) return {{model, "-", 4099, 4001}};
 
@@ -63,6 +63,32 @@ std::vector<Layer> layersOf(const std::string& model, const std::vector<std::str
   chosen.reserve(names.size());
   for (const std::string& name : names) chosen.push_back(parse(all, "layers", name));
   return chosen;
+}
+
+}  // namespace
+
+std::vector<Layer> layersOf(const std::vector<std::string>& models,
+                            const std::vector<std::string>& names) {
+  std::vector<Layer> layers;
+  for (const std::string& model : models)
+    std::ranges::copy(layersOfOne(model, names), std::back_inserter(layers));
+  return layers;
+}
+
+client::GemmSpec specOf(client::GemmSpec spec, const Layer& layer, std::int64_t tokens) {
+  spec.m = layer.m;
+  spec.k = layer.k;
+  spec.n = tokens;
+  spec.transA = true;
+  spec.a.swizzle = true;
+  if (layer.experts > 0) {
+    spec.batches = layer.experts;
+    spec.n = tokens * layer.active;
+    spec.groupMode = WEFTLT_GROUP_MODE_COUNTS;
+    spec.groupCounts = routeAtRandom(tokens, layer.experts, layer.active);
+  }
+  if (spec.gated() && !layer.gated) spec.activation = reference::Activation::none;
+  return spec;
 }
 
 std::string listModels() { return listOf(kModels); }

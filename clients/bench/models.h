@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "common/gemm_spec.h"
+
 namespace weftlt::bench {
 
 struct Layer {
@@ -19,10 +21,14 @@ struct Layer {
   int active = 0;
 };
 
-/// The named layers of a model. Throws for a name that it does not know.
-std::vector<Layer> layersOf(const std::string& model, const std::vector<std::string>& names);
+/// The named layers of each model. Throws for a name that it does not know.
+std::vector<Layer> layersOf(const std::vector<std::string>& models,
+                            const std::vector<std::string>& names);
 
 std::string listModels();
+
+/// The layer, swizzled, with the types and the epilogue of `spec`.
+client::GemmSpec specOf(client::GemmSpec spec, const Layer& layer, std::int64_t tokens);
 
 /// How many tokens each expert gets if each token picks `active` different ones.
 std::vector<std::int32_t> routeAtRandom(std::int64_t tokens, int experts, int active);

@@ -1,11 +1,14 @@
 // The things that the bench can run. Each returns whether every result that it verified was right.
 #pragma once
 
-#include "bench/options.h"
+#include "bench/job.h"
 
 namespace weftlt::bench {
 
-bool runMatmul(const client::Device& device, const Options& options);
+bool runMatmuls(const std::vector<Job>& jobs, bool json);
+bool runTuning(const std::vector<Job>& jobs, const Options& options);
+
+bool runSuite(const client::Device& device, const Options& options);
 bool runModels(const client::Device& device, const Options& options);
 bool runPack(const client::Device& device, const Options& options);
 

@@ -27,6 +27,7 @@ constexpr const char* kUsage =
 
   One matmul:  weftlt-bench --transA T --swizzleA -r bf16_r -m 4096 -n 4 -k 4096 -v
   A model:     weftlt-bench --model llama-3-8b --peer onednn -v
+  Tuning:      weftlt-bench --replay app.log --tune app.tuning
 
 It exits with 1 if a result is wrong, and with 2 if it cannot run.
 )";
@@ -132,7 +133,7 @@ std::optional<client::ScaleFormat> readScales(const Flags& flags, const std::str
     }
     format.mode = WEFTLT_MATMUL_MATRIX_SCALE_BLK128x128_32F;
   }
-  format.type = flags.choice("block_scale_type", kTypes,
+  format.type = flags.choice(flag + "BlockType", kTypes,
                              codes == WEFTLT_R_4F_E2M1     ? WEFTLT_R_8F_UE8M0
                              : reference::isInteger(codes) ? WEFTLT_R_16F
                                                            : WEFTLT_R_32F);
@@ -182,6 +183,12 @@ void readTypesAndStorage(const Flags& flags, GemmSpec& spec) {
   spec.b = readStorage(flags, "b", precision);
   spec.d = readStorage(flags, "d", flags.choice("c_type", kTypes, precision));
   spec.c = readStorage(flags, "c", spec.d.type);
+  const auto matrices = std::to_array<Spelling<Storage*>>(
+      {{"a", &spec.a}, {"b", &spec.b}, {"c", &spec.c}, {"d", &spec.d}});
+  if (flags.given("row_major")) {
+    for (const std::string& letter : flags.list("row_major", ""))
+      parse(matrices, "row_major", letter)->order = WEFTLT_ORDER_ROW;
+  }
   spec.a.swizzle = flags.given("swizzleA");
   spec.b.swizzle = flags.given("swizzleB");
   spec.cIsD = flags.given("c_equal_d");
@@ -228,6 +235,12 @@ GemmSpec readSpec(const Flags& flags) {
   return spec;
 }
 
+void readDevice(const Flags& flags, Options& options) {
+  options.backend = client::parseBackend(flags.text("backend"));
+  options.device = flags.integer("device", 0);
+  if (flags.given("threads")) options.threads = flags.integer("threads", 0);
+}
+
 void readAlgo(const Flags& flags, Options& options) {
   enum class Method : std::uint8_t { heuristic, all, index };
   constexpr auto kMethods = std::to_array<Spelling<Method>>(
@@ -237,6 +250,8 @@ void readAlgo(const Flags& flags, Options& options) {
   if (requested == 0) {
     throw std::invalid_argument("--requested_solution is 0; it must be at least 1, or -1 for all");
   }
+  options.choosesAlgo = flags.given("algo_method") || flags.given("requested_solution") ||
+                        flags.given("solution_index");
   options.algoCount = method == Method::all || requested < 0 ? kMostInt : requested;
   if (method == Method::index || flags.integer("solution_index", -1) >= 0) {
     options.algoId = flags.integer("solution_index", 0);
@@ -244,8 +259,9 @@ void readAlgo(const Flags& flags, Options& options) {
 }
 
 void readModels(const Flags& flags, Options& options) {
+  if (flags.given("tokens")) options.tokenCounts = flags.numbers("tokens", "", 1);
   if (!flags.given("model")) {
-    if (!flags.given("layers") && !flags.given("tokens")) return;
+    if (!flags.given("layers") && (!flags.given("tokens") || flags.given("suite"))) return;
     throw std::invalid_argument("--layers and --tokens need --model");
   }
   for (const char* name :
@@ -257,8 +273,39 @@ void readModels(const Flags& flags, Options& options) {
   }
   options.models = flags.list("model", "");
   options.layers = flags.list("layers", "qkv,o,gate_up,down");
+  if (flags.given("suite")) return;
   const std::string usual = flags.given("sizen") ? std::to_string(options.spec.n) : "1,4,16,64,512";
   options.tokenCounts = flags.numbers("tokens", usual, 1);
+}
+
+void readMode(const Flags& flags, Options& options) {
+  constexpr auto kSuites =
+      std::to_array<Spelling<Suite>>({{"full", Suite::full}, {"quick", Suite::quick}});
+  const auto keepApart = [&](const char* one, std::initializer_list<const char*> others) {
+    for (const char* other : others) {
+      if (flags.given(one) && flags.given(other))
+        throw std::invalid_argument(fmt::format("--{} does not go with --{}", one, other));
+    }
+  };
+  keepApart("suite", {"replay", "tune", "peer", "precision", "sizem", "sizen", "sizek"});
+  keepApart("replay", {"model", "precision", "sizem", "sizen", "sizek"});
+  keepApart("tune", {"peer", "solution_index"});
+  for (const char* name : {"peer", "model", "replay", "tune", "suite"}) {
+    if (options.function != Function::matmul && flags.given(name))
+      throw std::invalid_argument(fmt::format("--{} goes with --function matmul only", name));
+  }
+  if (flags.given("sections") && !flags.given("suite"))
+    throw std::invalid_argument("--sections needs --suite");
+
+  if (flags.given("peer")) options.peer = flags.text("peer");
+  if (flags.given("replay")) options.replay = flags.text("replay");
+  if (flags.given("tune")) options.tune = flags.text("tune");
+  if (flags.given("sections")) options.sections = flags.list("sections", "");
+  if (!flags.given("suite")) return;
+  options.suite = flags.choice("suite", kSuites);
+  if (options.backend == client::Backend::cuda)
+    throw std::invalid_argument("--suite is for the CPU; ./dev gpu-check sweeps a GPU");
+  options.backend = client::Backend::cpu;
 }
 
 void refuseUnsupported(const Flags& flags) {
@@ -271,12 +318,12 @@ void refuseUnsupported(const Flags& flags) {
   }
 }
 
-Flags readFlags(int argc, const char* const* argv) {
+Flags readFlags(const std::vector<std::string>& words) {
   po::options_description all;
   all.add(listedFlags()).add(ignoredFlags()).add(unsupportedFlags());
   // Without abbreviations, a new flag can never make an old command line ambiguous.
   const auto parsed =
-      po::command_line_parser(argc, argv)
+      po::command_line_parser(words)
           .options(all)
           .style(po::command_line_style::default_style & ~po::command_line_style::allow_guessing)
           .run();
@@ -290,8 +337,21 @@ Flags readFlags(int argc, const char* const* argv) {
 
 }  // namespace
 
-std::optional<Options> parseOptions(int argc, const char* const* argv) {
-  const Flags flags = readFlags(argc, argv);
+Options parseLoggedCommand(const std::vector<std::string>& words, bool isOurs) {
+  const Flags flags = readFlags(words);
+  refuseUnsupported(flags);
+  if (flags.text("function") != "matmul" || flags.given("model"))
+    throw std::invalid_argument("only the command of one matmul can be replayed");
+  Options options;
+  options.spec = readSpec(flags);
+  if (!isOurs) return options;
+  readDevice(flags, options);
+  readAlgo(flags, options);
+  return options;
+}
+
+std::optional<Options> parseOptions(const std::vector<std::string>& words) {
+  const Flags flags = readFlags(words);
   if (flags.given("help")) {
     std::cout << kUsage << listedFlags();
     return std::nullopt;
@@ -311,9 +371,7 @@ std::optional<Options> parseOptions(int argc, const char* const* argv) {
   Options options;
   options.function = flags.choice("function", kFunctions);
   options.spec = readSpec(flags);
-  options.backend = client::parseBackend(flags.text("backend"));
-  options.device = flags.integer("device", 0);
-  if (flags.given("threads")) options.threads = flags.integer("threads", 0);
+  readDevice(flags, options);
   options.iterations = flags.integer("iters", 1);
   options.coldIterations = flags.integer("cold_iters", 0);
   options.rounds = flags.integer("rounds", 1);
@@ -321,10 +379,7 @@ std::optional<Options> parseOptions(int argc, const char* const* argv) {
   options.workspaceBytes = flags.number("workspace", 0, kMostSize);
   readAlgo(flags, options);
   readModels(flags, options);
-  if (flags.given("peer")) options.peer = flags.text("peer");
-  if (options.function != Function::matmul && (flags.given("peer") || flags.given("model"))) {
-    throw std::invalid_argument("--peer and --model go with --function matmul only");
-  }
+  readMode(flags, options);
   if (flags.given("extents")) options.extents = flags.numbers("extents", "", 0);
   if (flags.given("permutation")) options.permutation = flags.numbers("permutation", "", 0);
   options.op = flags.text("op");

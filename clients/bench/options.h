@@ -14,6 +14,8 @@ namespace weftlt::bench {
 
 enum class Function : std::uint8_t { matmul, pack, permute, elementwise };
 
+enum class Suite : std::uint8_t { full, quick };
+
 struct Options {
   Function function = Function::matmul;
   client::GemmSpec spec;
@@ -31,11 +33,16 @@ struct Options {
   /// One kernel by id, or else the heuristic's first `algoCount`.
   std::optional<int> algoId;
   std::size_t algoCount = 1;
+  bool choosesAlgo = false;  // whether a flag says which
 
   std::vector<std::string> models;
   std::vector<std::string> layers;
   std::vector<std::int64_t> tokenCounts;
   std::string peer;
+  std::optional<Suite> suite;
+  std::vector<std::string> sections;
+  std::optional<std::string> replay;
+  std::optional<std::string> tune;
 
   std::vector<std::int64_t> extents;
   std::vector<std::int64_t> permutation;
@@ -48,6 +55,9 @@ struct Options {
 };
 
 /// Empty if the flags asked only for help or the version, which it has then printed.
-std::optional<Options> parseOptions(int argc, const char* const* argv);
+std::optional<Options> parseOptions(const std::vector<std::string>& words);
+
+/// Only the matmul, and from one of our own commands its device and kernel too.
+Options parseLoggedCommand(const std::vector<std::string>& words, bool isOurs);
 
 }  // namespace weftlt::bench

@@ -1,5 +1,4 @@
-// ggml as a peer, called as llama.cpp calls it: f32 tokens, which it rounds to int8 as part of the
-// call.
+// ggml as a peer, called as llama.cpp calls it: f32 tokens, which it converts as part of the call.
 #include <fmt/format.h>
 #include <ggml-alloc.h>
 #include <ggml-backend.h>
@@ -19,15 +18,20 @@ using client::Matrix;
 constexpr std::int64_t kBlock = 32;
 
 ggml_type typeOf(const client::GemmSpec& spec) {
-  const bool suits = spec.k % kBlock == 0 && spec.batches == 1 && !spec.bias && !spec.b.scales &&
+  const bool suits = spec.batches == 1 && !spec.bias && !spec.b.scales && !spec.a.ld &&
                      spec.activation == reference::Activation::none &&
                      reference::bitsIn(spec.b.type) > 8;
-  if (suits && spec.a.type == WEFTLT_R_4I) return GGML_TYPE_Q4_0;
-  if (suits && spec.a.type == WEFTLT_R_8I) return GGML_TYPE_Q8_0;
-  if (suits && spec.a.type == WEFTLT_R_4F_E2M1) return GGML_TYPE_MXFP4;
-  throw std::invalid_argument(
-      "--peer ggml needs an i4_r, i8_r or f4_r A, a floating B, a K that 32 "
-      "divides, and no groups or epilogue");
+  const bool floats = suits && !spec.a.scales;
+  const bool blocks = suits && spec.k % kBlock == 0;
+  if (floats && spec.a.type == WEFTLT_R_32F) return GGML_TYPE_F32;
+  if (floats && spec.a.type == WEFTLT_R_16F) return GGML_TYPE_F16;
+  if (floats && spec.a.type == WEFTLT_R_16BF) return GGML_TYPE_BF16;
+  if (blocks && spec.a.type == WEFTLT_R_4I) return GGML_TYPE_Q4_0;
+  if (blocks && spec.a.type == WEFTLT_R_8I) return GGML_TYPE_Q8_0;
+  if (blocks && spec.a.type == WEFTLT_R_4F_E2M1) return GGML_TYPE_MXFP4;
+  throw Unsuitable(
+      "--peer ggml needs a floating B, no groups, epilogue or lda, and an A in f32_r, f16_r or "
+      "bf16_r, or with a K that 32 divides in i4_r, i8_r or f4_r");
 }
 
 /// ggml's blocks: a scale, and then 32 codes. Byte j of 4-bit ones holds k = j and k = j + 16.
@@ -36,6 +40,10 @@ std::vector<std::uint8_t> blocksOf(const Gemm& gemm, ggml_type type) {
   const weftLtDataType_t scaleType = type == GGML_TYPE_MXFP4 ? WEFTLT_R_8F_UE8M0 : WEFTLT_R_16F;
   std::vector<std::uint8_t> blocks(ggml_row_size(type, a.shape.rows) * a.shape.cols);
   std::uint8_t* next = blocks.data();
+  if (!ggml_is_quantized(type)) {
+    std::copy_n(reinterpret_cast<const std::uint8_t*>(a.data), blocks.size(), next);
+    return blocks;
+  }
   for (std::int64_t row = 0; row < a.shape.cols; ++row) {
     for (std::int64_t k = 0; k < a.shape.rows; k += kBlock, next += ggml_type_size(type)) {
       reference::encode(scaleType, gemm.scalesA.scale(row, k), next);
@@ -144,6 +152,7 @@ Contender ggmlPeer(const Gemm& gemm, std::size_t rotatingBytes) {
 
   std::vector<Contender> candidates;
   for (ggml_backend_buffer_type_t kind : bufferTypes()) {
+    if (!candidates.empty() && !ggml_is_quantized(type)) break;
     const auto layer = std::make_shared<Layer>(
         gemm, type, Rotation::copiesFor(rotatingBytes, gemm.weight().buffer.size()));
     if (!layer->load(kind, blocks, gemm.device().threads()) || !gemm.resembles(layer->run()))
@@ -152,7 +161,7 @@ Contender ggmlPeer(const Gemm& gemm, std::size_t rotatingBytes) {
                                       ggml_backend_buft_name(kind), instructionSet()),
                           [layer] { layer->run(); }});
   }
-  if (candidates.empty()) throw std::runtime_error("ggml has no kernel for this problem here");
+  if (candidates.empty()) throw Unsuitable("ggml has no kernel for this problem here");
   return fastestOf(gemm.device(), candidates);
 }
 

@@ -231,7 +231,7 @@ std::optional<Contender> contenderFor(const Gemm& gemm, Variant variant,
 Contender onednnPeer(const Gemm& gemm, std::size_t rotatingBytes) {
   requireLinearLayer(gemm, "onednn");
   if (gemm.spec().a.scales || gemm.spec().b.scales || reference::bitsIn(gemm.spec().a.type) < 8)
-    throw std::invalid_argument("--peer onednn takes no scales and no 4-bit type");
+    throw Unsuitable("--peer onednn takes no scales and no 4-bit type");
   omp_set_num_threads(gemm.device().threads());
 
   // With unpacked weights on our side, the peer may not reorder its own either.
@@ -244,7 +244,7 @@ Contender onednnPeer(const Gemm& gemm, std::size_t rotatingBytes) {
       candidates.push_back(std::move(*contender));
     }
   }
-  if (candidates.empty()) throw std::runtime_error("oneDNN has no kernel for this problem here");
+  if (candidates.empty()) throw Unsuitable("oneDNN has no kernel for this problem here");
   return fastestOf(gemm.device(), candidates);
 }
 

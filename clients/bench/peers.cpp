@@ -22,7 +22,8 @@ Contender variantPeer(const Gemm& gemm, std::size_t rotatingBytes) {
   }
   kChange(spec);
   const auto variant = std::make_shared<Gemm>(gemm.device(), spec);
-  const Contender contender = ourContender(*variant, variant->algos(128 << 20)[0], rotatingBytes);
+  const Contender contender =
+      OurContenders(*variant, rotatingBytes).with(variant->algos(128 << 20)[0]);
   return {contender.name, [variant, call = contender.call] { call(); }};
 }
 
@@ -67,6 +68,22 @@ constexpr PeerMaker kGgml = ggmlPeer;
 constexpr PeerMaker kGgml = nullptr;
 #endif
 
+#ifdef WEFTLT_OPENBLAS_LIBRARY
+constexpr PeerMaker kOpenBlas = [](const Gemm& gemm, std::size_t rotatingBytes) {
+  return openBlasPeer(WEFTLT_OPENBLAS_LIBRARY, gemm, rotatingBytes);
+};
+#else
+constexpr PeerMaker kOpenBlas = nullptr;
+#endif
+
+#ifdef WEFTLT_MKL_LIBRARY
+constexpr PeerMaker kMkl = [](const Gemm& gemm, std::size_t rotatingBytes) {
+  return mklPeer(WEFTLT_MKL_LIBRARY, gemm, rotatingBytes);
+};
+#else
+constexpr PeerMaker kMkl = nullptr;
+#endif
+
 #ifdef WEFTLT_HAVE_CUDA
 constexpr PeerMaker kCublasLt = cublasLtPeer;
 #else
@@ -76,6 +93,8 @@ constexpr PeerMaker kCublasLt = nullptr;
 constexpr auto kPeers = std::to_array<Spelling<Peer>>({
     {"onednn", {kOnednn, "oneDNN"}},
     {"ggml", {kGgml, "ggml"}},
+    {"openblas", {kOpenBlas, "OpenBLAS"}},
+    {"mkl", {kMkl, "MKL"}},
     {"unquantised", {variantPeer<dequantise>, "weftLt with A in B's type, or both in bf16"}},
     {"cublaslt", {kCublasLt, "cuBLASLt"}},
     {"no_epilogue", {variantPeer<dropEpilogue>, "weftLt without the epilogue"}},
@@ -91,7 +110,7 @@ void requireLinearLayer(const Gemm& gemm, const char* peer) {
   if (!gemm.device().isCpu() || !spec.transA || spec.transB ||
       (spec.batches != 1 && spec.groupMode != WEFTLT_GROUP_MODE_COUNTS) || spec.alpha != 1 ||
       spec.beta != 0 || spec.residual || spec.alphaVector || interleaved || spec.flops() == 0) {
-    throw std::invalid_argument(
+    throw Unsuitable(
         fmt::format("--peer {} times a linear layer on the CPU: --transA T, --transB N, one batch "
                     "or counted groups, "
                     "alpha 1, beta 0, no size of 0, no residual and no interleaved gate",
@@ -106,6 +125,8 @@ PeerMaker findPeer(const std::string& name) {
       "this weftlt-bench was built without {}; ./dev bench --peer {} builds one with it", peer.help,
       name));
 }
+
+bool hasPeer(const std::string& name) { return parse(kPeers, "peer", name).make != nullptr; }
 
 std::string describePeers() {
   std::string text;

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <boost/algorithm/string/replace.hpp>
+#include <cmath>
 #include <cstdio>
 #include <string>
 
@@ -36,6 +37,12 @@ void Report::add(const Row& row) {
 
 void Report::finish() const {
   if (json_) printJson({{"results", rows_}});
+}
+
+double geometricMean(const std::vector<Row>& rows, const char* column) {
+  double sum = 0;
+  for (const Row& row : rows) sum += std::log(row[column].get<double>());
+  return rows.empty() ? 1 : std::exp(sum / static_cast<double>(rows.size()));
 }
 
 void printJson(const Row& value) {

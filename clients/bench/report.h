@@ -23,4 +23,7 @@ class Report {
 
 void printJson(const Row& value);
 
+/// 1 if there are no rows.
+double geometricMean(const std::vector<Row>& rows, const char* column);
+
 }  // namespace weftlt::bench

@@ -20,6 +20,10 @@
 #define WEFTLT_WIDEST
 #endif
 
+#ifdef __aarch64__
+#include <arm_neon.h>
+#endif
+
 namespace weftlt::bench {
 namespace {
 
@@ -110,6 +114,10 @@ WEFTLT_WIDEST std::uint64_t readStreams(const std::byte* data, std::size_t size,
 #define WEFTLT_REGISTER "+w"
 #endif
 
+#ifdef __aarch64__
+double probeNeon() { WEFTLT_PROBE(float32x4_t, 2, vfmaq_f32(sum, x, x)); }
+#endif
+
 double probePortable() {
   using Floats [[gnu::vector_size(16)]] = float;
   WEFTLT_PROBE(Floats, 2, x * x + sum);
@@ -121,6 +129,8 @@ auto probeFor([[maybe_unused]] std::string_view kernel) {
   if (kernel.starts_with("avx512vnni")) return probeAvx512Vnni;
   if (kernel.starts_with("avx512")) return probeAvx512;
   if (kernel.starts_with("avx2")) return probeAvx2;
+#elif defined(__aarch64__)
+  if (kernel.starts_with("neon")) return probeNeon;  // so the dot products can pass it
 #endif
   return probePortable;
 }

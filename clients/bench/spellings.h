@@ -1,4 +1,4 @@
-// How flags and columns spell each value. These are hipblaslt-bench's where it has one.
+// Reads the words that flags take. The library spells its own enums.
 #pragma once
 
 #include <fmt/format.h>
@@ -13,48 +13,11 @@
 #include <vector>
 
 #include "common/gemm_spec.h"
+#include "core/spellings.h"
 
 namespace weftlt::bench {
 
-/// A value's first spelling is the one that is printed.
-template <class T>
-struct Spelling {
-  std::string_view text;
-  T value;
-};
-
-inline constexpr auto kTypes =
-    std::to_array<Spelling<weftLtDataType_t>>({{"f32_r", WEFTLT_R_32F},
-                                               {"f16_r", WEFTLT_R_16F},
-                                               {"bf16_r", WEFTLT_R_16BF},
-                                               {"f64_r", WEFTLT_R_64F},
-                                               {"i8_r", WEFTLT_R_8I},
-                                               {"u8_r", WEFTLT_R_8U},
-                                               {"i32_r", WEFTLT_R_32I},
-                                               {"f8_r", WEFTLT_R_8F_E4M3},
-                                               {"bf8_r", WEFTLT_R_8F_E5M2},
-                                               {"i4_r", WEFTLT_R_4I},
-                                               {"u4_r", WEFTLT_R_4U},
-                                               {"f4_r", WEFTLT_R_4F_E2M1},
-                                               {"e8_r", WEFTLT_R_8F_UE8M0},
-                                               {"i8", WEFTLT_R_8I},
-                                               {"i", WEFTLT_R_32I},
-                                               {"s", WEFTLT_R_32F},
-                                               {"h", WEFTLT_R_16F},
-                                               {"d", WEFTLT_R_64F}});
-
-inline constexpr auto kComputeTypes =
-    std::to_array<Spelling<weftLtComputeType_t>>({{"f32_r", WEFTLT_COMPUTE_32F},
-                                                  {"f64_r", WEFTLT_COMPUTE_64F},
-                                                  {"xf32_r", WEFTLT_COMPUTE_32F_FAST_TF32},
-                                                  {"f32_f16_r", WEFTLT_COMPUTE_32F_FAST_16F},
-                                                  {"f32_bf16_r", WEFTLT_COMPUTE_32F_FAST_16BF},
-                                                  {"i32_r", WEFTLT_COMPUTE_32I},
-                                                  {"f32_i8_r", WEFTLT_COMPUTE_32F_FAST_8I},
-                                                  {"i", WEFTLT_COMPUTE_32I},
-                                                  {"s", WEFTLT_COMPUTE_32F},
-                                                  {"d", WEFTLT_COMPUTE_64F},
-                                                  {"x", WEFTLT_COMPUTE_32F_FAST_TF32}});
+using namespace spellings;
 
 inline constexpr auto kTransposes =
     std::to_array<Spelling<bool>>({{"N", false}, {"T", true}, {"C", true}});
@@ -68,27 +31,6 @@ inline constexpr auto kActivations =
                                                     {"swiglu", reference::Activation::swiglu},
                                                     {"geglu", reference::Activation::geglu},
                                                     {"reglu", reference::Activation::reglu}});
-
-inline constexpr auto kGateLayouts =
-    std::to_array<Spelling<weftLtGateLayout_t>>({{"gate_up", WEFTLT_GATE_LAYOUT_GATE_UP},
-                                                 {"up_gate", WEFTLT_GATE_LAYOUT_UP_GATE},
-                                                 {"interleaved", WEFTLT_GATE_LAYOUT_INTERLEAVED}});
-
-inline constexpr auto kScaleModes = std::to_array<Spelling<weftLtMatmulMatrixScale_t>>(
-    {{"1", WEFTLT_MATMUL_MATRIX_SCALE_SCALAR_32F},
-     {"2", WEFTLT_MATMUL_MATRIX_SCALE_OUTER_VEC_32F},
-     {"3", WEFTLT_MATMUL_MATRIX_SCALE_GROUP_PANELS},
-     {"vec128", WEFTLT_MATMUL_MATRIX_SCALE_VEC128_32F},
-     {"blk128x128", WEFTLT_MATMUL_MATRIX_SCALE_BLK128x128_32F},
-     {"vec32_ue8m0", WEFTLT_MATMUL_MATRIX_SCALE_VEC32_UE8M0},
-     {"per_batch", WEFTLT_MATMUL_MATRIX_SCALE_PER_BATCH_SCALAR_32F},
-     {"by_line", WEFTLT_MATMUL_MATRIX_SCALE_GROUP_BY_LINE},
-     {"by_group", WEFTLT_MATMUL_MATRIX_SCALE_GROUP_BY_GROUP}});
-
-inline constexpr auto kGroupModes =
-    std::to_array<Spelling<weftLtGroupMode_t>>({{"counts", WEFTLT_GROUP_MODE_COUNTS},
-                                                {"end_offsets", WEFTLT_GROUP_MODE_END_OFFSETS},
-                                                {"slot_counts", WEFTLT_GROUP_MODE_SLOT_COUNTS}});
 
 inline constexpr auto kFills =
     std::to_array<Spelling<client::Fill>>({{"hpl", client::Fill::hpl},
@@ -115,11 +57,6 @@ auto parse(const Spellings& spellings, std::string_view flag, std::string_view t
   }
   throw std::invalid_argument(
       fmt::format("--{} is \"{}\"; it must be one of {}", flag, text, listOf(spellings)));
-}
-
-template <class T, std::size_t kCount>
-std::string spell(const std::array<Spelling<T>, kCount>& spellings, T value) {
-  return std::string(std::ranges::find(spellings, value, &Spelling<T>::value)->text);
 }
 
 }  // namespace weftlt::bench

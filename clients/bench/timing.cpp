@@ -55,8 +55,9 @@ double timeTurn(const client::Device& device, const Contender& contender, int ca
 }
 
 Contender fastestOf(const client::Device& device, const std::vector<Contender>& contenders) {
+  if (contenders.size() == 1) return contenders[0];
   constexpr int kRounds = 3;
-  constexpr double kHopeless = 1.6;
+
   std::vector<double> best(contenders.size());
   std::vector<int> calls(contenders.size());
   for (int round = 0; round < kRounds; ++round) {

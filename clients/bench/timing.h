@@ -10,6 +10,9 @@
 
 namespace weftlt::bench {
 
+/// A contender that takes this many times as long as another is not worth timing again.
+inline constexpr double kHopeless = 1.6;
+
 /// Something to time. Each call does the work once, on the next copy of its data.
 struct Contender {
   std::string name;

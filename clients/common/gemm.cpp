@@ -44,7 +44,7 @@ void buildTree(const GemmSpec& spec, const Expr& tree) {
 
 }  // namespace
 
-Gemm::Gemm(Device device, const GemmSpec& spec)
+Gemm::Gemm(Device device, const GemmSpec& spec, const Gemm* lender)
     : device_(std::move(device)),
       spec_(spec),
       desc_(spec.describe()),
@@ -66,7 +66,7 @@ Gemm::Gemm(Device device, const GemmSpec& spec)
     fill(matrix, spec.fill, ++seed);
     return matrix;
   };
-  packedA = a = input(spec.shapeA());
+  packedA = a = lender != nullptr ? lender->a : input(spec.shapeA());
   packedB = b = input(spec.shapeB());
   if (spec.beta != 0) c = input(spec.shapeC());
   if (spec.bias) bias = input(spec.shapeBias());
@@ -80,7 +80,9 @@ Gemm::Gemm(Device device, const GemmSpec& spec)
     bindResidual();
   }
 
-  if (spec.a.swizzle) packedA = Matrix(device_, a.shape.packed(), spec.placement);
+  if (spec.a.swizzle)
+    packedA =
+        lender != nullptr ? lender->packedA : Matrix(device_, a.shape.packed(), spec.placement);
   if (spec.b.swizzle) packedB = Matrix(device_, b.shape.packed(), spec.placement);
   pack();
   bindScales();
@@ -163,6 +165,13 @@ weftLtMatmulHeuristicResult_t Gemm::algoById(int id) const {
   check(weftLtMatmulAlgoCheck(device_, desc_, layoutA_, layoutB_, layoutC_, layoutD_, &algo,
                               &result));
   return result;
+}
+
+std::string Gemm::tuningEntry(const weftLtMatmulAlgo_t& algo) const {
+  std::array<char, 512> entry{};
+  check(weftLtMatmulAlgoGetTuningEntry(device_, desc_, layoutA_, layoutB_, layoutC_, layoutD_,
+                                       &algo, entry.data(), entry.size()));
+  return entry.data();
 }
 
 void Gemm::run(const weftLtMatmulAlgo_t* algo, const Buffer& workspace) {

@@ -24,8 +24,9 @@ struct GemmPointers {
 
 class Gemm {
  public:
-  /// Throws what the library would refuse before it allocates anything.
-  Gemm(Device device, const GemmSpec& spec);
+  /// Throws what the library would refuse before it allocates anything. A `lender`, whose A is
+  /// stored in the same way, saves making one.
+  Gemm(Device device, const GemmSpec& spec, const Gemm* lender = nullptr);
   Gemm(Gemm&&) = default;
 
   /// The inputs, before any swizzling. After changing A or B, call pack().
@@ -52,6 +53,9 @@ class Gemm {
 
   /// Throws if there is no such kernel, or if it cannot run this.
   weftLtMatmulHeuristicResult_t algoById(int id) const;
+
+  /// The line of a tuning file that chooses `algo` for this.
+  std::string tuningEntry(const weftLtMatmulAlgo_t& algo) const;
 
   /// Resets D, runs, and waits. A null algo leaves the choice to the library.
   void run(const weftLtMatmulAlgo_t* algo = nullptr, const Buffer& workspace = {});

@@ -1,5 +1,6 @@
 // What only the CPU back end promises: threads, instruction sets and memory.
 #include <pthread.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -230,12 +231,17 @@ TEST(CpuDispatch, OffersTheKernelsThatTheCpuHasUnderStableIds) {
 #else
     expected.resize(2);
 #endif
+#ifdef __aarch64__
+    expected.insert(expected.end(), {{51, "neon_decode"}, {52, "neon_prefill"}});
+    if ((getauxval(AT_HWCAP2) & HWCAP2_BF16) != 0)
+      expected.insert(expected.end(), {{71, "neonbf16_decode"}, {72, "neonbf16_prefill"}});
+#endif
   }
   const ScopedVariable noLimit("WEFTLT_MAX_ISA", "");
   EXPECT_EQ(kernelsOfCpu(), expected);
 
   const ScopedVariable limit("WEFTLT_MAX_ISA", " AVX2");
-  expected.resize(std::min<std::size_t>(expected.size(), 4));
+  std::erase_if(expected, [](const auto& kernel) { return kernel.first > 12; });
   EXPECT_EQ(kernelsOfCpu(), expected);
 }
 

@@ -105,9 +105,8 @@ TEST(HardCaseOfGroups, TokensMayHaveAScaleForEachExpert) {
   Gemm gemm(testDevice(), grouped(spec, WEFTLT_GROUP_MODE_COUNTS, {1, 0, 1}));
   const client::Buffer scales = gemm.device().allocate(3 * sizeof(float), Placement::atEnd);
   std::ranges::copy(std::array{1.F, 5.F, 10.F}, reinterpret_cast<float*>(scales.data()));
-  gemm.desc().set(WEFTLT_MATMUL_DESC_B_SCALES,
-                  weftLtScales_t{.scales = scales.data(),
-                                 .mode = WEFTLT_MATMUL_MATRIX_SCALE_PER_BATCH_SCALAR_32F});
+  gemm.desc().set(WEFTLT_MATMUL_DESC_B_SCALE_POINTER, scales.data());
+  gemm.desc().set(WEFTLT_MATMUL_DESC_B_SCALE_MODE, WEFTLT_MATMUL_MATRIX_SCALE_PER_BATCH_SCALAR_32F);
   forEachKernel(gemm, [&] {
     EXPECT_EQ(gemm.d.get(0, 0), 32);
     EXPECT_EQ(gemm.d.get(0, 1), 320);

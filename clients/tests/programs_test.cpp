@@ -1,43 +1,9 @@
 // weftlt-bench and the checkpoint sample, run as a user runs them.
-#include <fmt/format.h>
-#include <sys/wait.h>
-
-#include <cstdlib>
-#include <nlohmann/json.hpp>
-
+#include "tests/programs.h"
 #include "tests/safetensors_file.h"
-#include "tests/support.h"
 
 namespace weftlt::test {
 namespace {
-
-using nlohmann::json;
-
-struct Result {
-  int exitCode;
-  std::string out;
-  std::string errors;
-};
-
-Result run(const std::string& program, const std::string& arguments) {
-  const TemporaryFile out;
-  const TemporaryFile errors;
-  const auto path = std::filesystem::read_symlink("/proc/self/exe").replace_filename(program);
-  const int status = std::system(
-      fmt::format("'{}' {} >'{}' 2>'{}'", path.string(), arguments, out.path(), errors.path())
-          .c_str());
-  return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, out.read(), errors.read()};
-}
-
-Result bench(const std::string& arguments) {
-  return run("weftlt-bench", "--backend cpu " + arguments);
-}
-
-json benchJson(const std::string& arguments) {
-  const Result result = bench(arguments + " --json");
-  EXPECT_EQ(result.exitCode, 0) << arguments << ": " << result.errors;
-  return json::parse(result.out);
-}
 
 TEST(Bench, PrintsHipblasltBenchsColumns) {
   const Result result = bench("--precision f32_r -v");

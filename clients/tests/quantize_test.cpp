@@ -181,7 +181,7 @@ TEST(QuantizeRefusal, NamesTheCauseAndWritesNothing) {
   expectFailure(quantize(given.source, given.codes), "their pointer is NULL");
   given.scales.given.mode = kPerLine;
   expectFailure(quantize(given.source, given.codes), "only the GROUP modes take");
-  given.scales.given = {.scales = given.scales.buffer.data()};
+  given.scales.given = {given.scales.buffer.data(), nullptr, kScalar, WEFTLT_R_32F, 0};
   given.codes.shape.type = WEFTLT_R_8U;
   expectFailure(quantize(given.source, given.codes), "no zero points", WEFTLT_STATUS_NOT_SUPPORTED);
   given.scales.given.mode = WEFTLT_MATMUL_MATRIX_SCALE_PER_BATCH_SCALAR_32F;

@@ -47,13 +47,15 @@ const char* weftLtGetLastErrorMessage(void);
 /** Makes a handle on the current CUDA device if one is usable, else on the CPU. */
 weftLtStatus_t weftLtCreate(weftLtHandle_t* handle);
 
-/** Makes a handle on one device; the CPU's index is 0. It starts no thread.
+/** Makes a handle on one device; the CPU's index is 0. It starts no thread. It reads the tuning
+ * file that WEFTLT_TUNING_FILE names, if any, and fails if that is missing or malformed.
  *
  * A CUDA handle needs sm_80 or later. It opens cuBLASLt when a plain matmul first needs it, from
  * WEFTLT_CUBLASLT_LIBRARY if that is set.
  *
  * A CPU handle reads two environment variables here. WEFTLT_NUM_THREADS is the first thread count.
- * WEFTLT_MAX_ISA (scalar, avx2, avx512, avx512vnni or avx512bf16) rules out the kernels above it.
+ * WEFTLT_MAX_ISA rules out the kernels above scalar, avx2, avx512, avx512vnni or avx512bf16; or on
+ * Arm, above neon, neondot or neonbf16.
  */
 weftLtStatus_t weftLtCreateOn(weftLtHandle_t* handle, weftLtDeviceKind_t kind, int index);
 
@@ -227,6 +229,16 @@ weftLtStatus_t weftLtMatmulAlgoCheck(weftLtHandle_t handle, weftLtMatmulDesc_t d
                                      const weftLtMatmulAlgo_t* algo,
                                      weftLtMatmulHeuristicResult_t* result);
 
+/** The first line of a tuning file. Each further line is an entry. */
+#define WEFTLT_TUNING_HEADING "weftlt-tuning 1"
+
+/** Writes the line of a tuning file that makes algo the heuristic's first choice for this problem
+ * on this hardware, with a zero after it and no line end. 512 bytes are enough. */
+weftLtStatus_t weftLtMatmulAlgoGetTuningEntry(
+    weftLtHandle_t handle, weftLtMatmulDesc_t desc, weftLtMatrixLayout_t Adesc,
+    weftLtMatrixLayout_t Bdesc, weftLtMatrixLayout_t Cdesc, weftLtMatrixLayout_t Ddesc,
+    const weftLtMatmulAlgo_t* algo, char* entry, size_t sizeInBytes);
+
 /** Reads an algo's attribute, as a descriptor's GetAttribute does. */
 weftLtStatus_t weftLtMatmulAlgoConfigGetAttribute(const weftLtMatmulAlgo_t* algo,
                                                   weftLtMatmulAlgoConfigAttributes_t attr,
@@ -242,11 +254,12 @@ const char* weftLtMatmulAlgoGetName(const weftLtMatmulAlgo_t* algo);
  * The log is off until WEFTLT_LOG_LEVEL, WEFTLT_LOG_MASK or a function below turns it on.
  *
  *     level  mask  lines
- *       1      1   each failure
+ *       1      1   each failure and warning
  *       2      2   each matmul and copy, with its sizes and kernel
  *       3      4   hints on speed
  *       4      8   each new handle's device
  *       5     16   each call of the API
+ *             32   each matmul, as a weftlt-bench command that runs it again
  *
  * A level includes those below it; a mask picks any set. Lines go to standard output, or to
  * WEFTLT_LOG_FILE, in whose name %i stands for the process id.

@@ -9,6 +9,7 @@
 #include "api/handle.h"
 #include "api/problem_check.h"
 #include "plan/select.h"
+#include "plan/tuning.h"
 
 using namespace weftlt;
 using namespace weftlt::api;
@@ -52,10 +53,10 @@ Problem typicalProblem(const Kernel& kernel, const Context& context, const Types
     requireOneOf(kDataTypes, type, name);
     return toOpaque<weftLtMatrixLayoutOpaque_t>(
         Layout{.type = type,
-               .order = isNibble(type) ? WEFTLT_ORDER_COL16_4R32 : WEFTLT_ORDER_COL,
                .rows = 128,
                .cols = 128,
-               .ld = 128});
+               .ld = 128,
+               .order = isNibble(type) ? WEFTLT_ORDER_COL16_4R32 : WEFTLT_ORDER_COL});
   };
   auto a = square(types.a, "Atype");
   auto b = square(types.b, "Btype");
@@ -66,6 +67,13 @@ Problem typicalProblem(const Kernel& kernel, const Context& context, const Types
   Problem swizzled = plain;
   swizzled.weight = Matrix::packed(nullptr, types.a, plain.m(), plain.k());
   return plan::refusal(kernel, context, swizzled) == nullptr ? swizzled : plain;
+}
+
+Problem describeWithAnyWorkspace(weftLtMatmulDesc_t desc, const MatmulLayouts& layouts,
+                                 ComposedStorage& composed) {
+  Problem problem = describeProblem(read<MatmulDesc>(desc, "desc"), layouts, composed);
+  problem.workspaceBytes = usableWorkspace(std::numeric_limits<std::uint64_t>::max());
+  return problem;
 }
 
 void checkOutputArray(int requested, const void* array, const int* returned) {
@@ -151,10 +159,23 @@ weftLtStatus_t weftLtMatmulAlgoCheck(weftLtHandle_t handle, weftLtMatmulDesc_t d
   return guarded(__func__, [&] {
     const Context& context = contextOf(handle);
     ComposedStorage composed;
-    Problem problem =
-        describeProblem(read<MatmulDesc>(desc, "desc"), {Adesc, Bdesc, Cdesc, Ddesc}, composed);
-    problem.workspaceBytes = usableWorkspace(std::numeric_limits<std::uint64_t>::max());
+    const Problem problem = describeWithAnyWorkspace(desc, {Adesc, Bdesc, Cdesc, Ddesc}, composed);
     nonNull(result, "result") = resultOf(kernelFor(algo, context, problem), context, problem);
+  });
+}
+
+weftLtStatus_t weftLtMatmulAlgoGetTuningEntry(
+    weftLtHandle_t handle, weftLtMatmulDesc_t desc, weftLtMatrixLayout_t Adesc,
+    weftLtMatrixLayout_t Bdesc, weftLtMatrixLayout_t Cdesc, weftLtMatrixLayout_t Ddesc,
+    const weftLtMatmulAlgo_t* algo, char* entry, size_t sizeInBytes) {
+  return guarded(__func__, [&] {
+    const Context& context = contextOf(handle);
+    ComposedStorage composed;
+    const Problem problem = describeWithAnyWorkspace(desc, {Adesc, Bdesc, Cdesc, Ddesc}, composed);
+    const std::string text = plan::tuningEntry(context, problem, kernelFor(algo, context, problem));
+    require(sizeInBytes > text.size(), "sizeInBytes is ", sizeInBytes, "; the entry needs ",
+            text.size() + 1);
+    std::memcpy(&nonNull(entry, "entry"), text.c_str(), text.size() + 1);
   });
 }
 

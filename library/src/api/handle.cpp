@@ -4,6 +4,7 @@
 
 #include "api/guard.h"
 #include "plan/devices.h"
+#include "plan/tuning.h"
 
 using namespace weftlt;
 using namespace weftlt::api;
@@ -16,6 +17,7 @@ void create(weftLtHandle_t* handle, const Open& open) {
   logging::checkEnvironment();
   auto context = std::make_unique<weftLtContext>();
   open(*context);
+  plan::loadTuning(*context);
   *handle = context.release();
 }
 

@@ -1,6 +1,7 @@
 #include <memory>
 
 #include "api/algo.h"
+#include "api/bench_command.h"
 #include "api/handle.h"
 #include "api/names.h"
 #include "api/problem_check.h"
@@ -53,6 +54,10 @@ weftLtStatus_t weftLtMatmul(weftLtHandle_t handle, weftLtMatmulDesc_t desc, cons
     const Kernel& kernel =
         algo != nullptr ? kernelFor(algo, context, problem) : plan::Ranking(context, problem)[0];
     logMatmul(matmul, problem, kernel);
+    if (logging::enabled(logging::Level::bench)) [[unlikely]] {
+      logging::write(logging::Level::bench, "weftLtMatmul",
+                     benchCommand(context, matmul, {Adesc, Bdesc, Cdesc, Ddesc}, problem, kernel));
+    }
     if (problem.empty()) return;
     kernel.functions.run(context, problem, launch);
   });

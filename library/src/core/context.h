@@ -5,13 +5,25 @@
 
 #include <atomic>
 #include <cstdint>
+#include <memory>
 
 namespace weftlt {
 
-/// CPU instruction sets. Each includes those before it.
-enum class Isa : std::uint8_t { scalar, avx2, avx512, avx512vnni, avx512bf16 };
+/// CPU instruction sets. cpu/isa.h describes them.
+enum class Isa : std::uint8_t {
+  scalar,
+  avx2,
+  avx512,
+  avx512vnni,
+  avx512bf16,
+  neon,
+  neondot,
+  neonbf16
+};
 
 inline constexpr int kMaxThreads = 1024;
+
+struct Tuning;
 
 struct Context {
   weftLtDeviceKind_t device = WEFTLT_DEVICE_CPU;
@@ -24,6 +36,8 @@ struct Context {
   std::atomic<int> threads = 1;
   weftLtParallelFor_t parallelFor = nullptr;
   void* parallelForData = nullptr;
+
+  std::shared_ptr<const Tuning> tuning;  // null if there is no file
 };
 
 }  // namespace weftlt

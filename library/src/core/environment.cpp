@@ -5,16 +5,15 @@
 #include <string_view>
 
 #include "core/error.h"
+#include "core/text_file.h"
 
 namespace weftlt {
 
 std::optional<std::string> environmentText(const char* name) {
   const char* value = std::getenv(name);
-  const std::string_view text = value != nullptr ? value : "";
-  constexpr std::string_view kSpace = " \t\r\n";
-  const size_t first = text.find_first_not_of(kSpace);
-  if (first == std::string_view::npos) return std::nullopt;
-  return std::string(text.substr(first, text.find_last_not_of(kSpace) + 1 - first));
+  const std::string_view text = trimmed(value != nullptr ? value : "");
+  if (text.empty()) return std::nullopt;
+  return std::string(text);
 }
 
 std::optional<int> environmentNumber(const char* name, int most) {

@@ -31,6 +31,16 @@ std::FILE* openForAppending(std::string path) {
   return file;
 }
 
+std::string prefixOf(Level level, const char* function) {
+  constexpr std::array kNames{"Error", "Trace", "Hint", "Info", "Api"};
+  const std::time_t now = std::time(nullptr);
+  std::tm utc{};
+  std::array<char, 32> stamp{};
+  std::strftime(stamp.data(), stamp.size(), "%FT%TZ", gmtime_r(&now, &utc));
+  return concat("[", stamp.data(), "][weftLt][", getpid(), "][",
+                kNames[static_cast<size_t>(level) - 1], "][", function, "] ");
+}
+
 struct Logger {
   std::atomic<int> mask = 0;
   std::atomic<bool> disabled = false;
@@ -87,15 +97,10 @@ void writeLine(Level level, const char* function, const char* message) {
     callback(static_cast<int>(level), function, message);
     return;
   }
-  constexpr std::array kNames{"Error", "Trace", "Hint", "Info", "Api"};
-  const std::time_t now = std::time(nullptr);
-  std::tm utc{};
-  std::array<char, 32> stamp{};
-  std::strftime(stamp.data(), stamp.size(), "%FT%TZ", gmtime_r(&now, &utc));
-
+  const std::string prefix =
+      level != Level::bench ? prefixOf(level, function) : "";  // a command stands alone
   const std::scoped_lock lock(log.fileMutex);
-  std::fprintf(log.file, "[%s][weftLt][%d][%s][%s] %s\n", stamp.data(), getpid(),
-               kNames[static_cast<size_t>(level) - 1], function, message);
+  std::fprintf(log.file, "%s%s\n", prefix.c_str(), message);
   std::fflush(log.file);
 }
 

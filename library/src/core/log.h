@@ -10,7 +10,7 @@
 
 namespace weftlt::logging {
 
-enum class Level : std::uint8_t { error = 1, trace, hint, info, api };
+enum class Level : std::uint8_t { error = 1, trace, hint, info, api, bench };
 
 bool enabled(Level level);
 void writeLine(Level level, const char* function, const char* message);

@@ -22,6 +22,8 @@ constexpr std::chrono::microseconds kSpinTime{200};
 void relax() {
 #ifdef __x86_64__
   __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
 #endif
 }
 

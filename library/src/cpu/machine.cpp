@@ -11,15 +11,18 @@
 
 #ifdef __x86_64__
 #include <cpuid.h>
+#elif defined(__aarch64__)
+#include <asm/hwcap.h>
+#include <sys/auxv.h>
 #endif
 
 #include "core/environment.h"
 #include "core/error.h"
+#include "core/text_file.h"
+#include "cpu/isa.h"
 
 namespace weftlt::cpu {
 namespace {
-
-constexpr std::array kIsaNames{"scalar", "avx2", "avx512", "avx512vnni", "avx512bf16"};
 
 Isa detectIsa() {
 #if defined(WEFTLT_EMULATED)
@@ -39,13 +42,23 @@ Isa detectIsa() {
   if (!__builtin_cpu_supports("avx512vnni")) return Isa::avx512;
   const bool pairs = __builtin_cpu_supports("avx512bf16") && __builtin_cpu_supports("avx512vbmi");
   return pairs ? Isa::avx512bf16 : Isa::avx512vnni;
+#elif defined(__aarch64__)
+  if ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) == 0) return Isa::neon;
+  return (getauxval(AT_HWCAP2) & HWCAP2_BF16) != 0 ? Isa::neonbf16 : Isa::neondot;
 #else
   return Isa::scalar;
 #endif
 }
 
-Index cacheBytes(int name, Index least, Index most) {
-  return std::clamp<Index>(sysconf(name), least, most);
+/// On Arm the C library does not know, but Linux does.
+Index cacheBytes(int name, int index, Index least, Index most) {
+  Index bytes = sysconf(name);
+  Index kibibytes = 0;
+  if (bytes <= 0 &&
+      std::ifstream(concat("/sys/devices/system/cpu/cpu0/cache/index", index, "/size")) >>
+          kibibytes)
+    bytes = kibibytes << 10;
+  return std::clamp(bytes, least, most);
 }
 
 /// Whole cores' worth of CPU time, under control groups of version 2 or 1.
@@ -63,8 +76,8 @@ Index quotaCores() {
 
 const Caches& caches() {
   // The bounds stand in where a hypervisor reports nothing, or a cache that cores share.
-  static const Caches kCaches{cacheBytes(_SC_LEVEL1_DCACHE_SIZE, 32 << 10, 64 << 10),
-                              cacheBytes(_SC_LEVEL2_CACHE_SIZE, 256 << 10, 2 << 20)};
+  static const Caches kCaches{cacheBytes(_SC_LEVEL1_DCACHE_SIZE, 0, 32 << 10, 64 << 10),
+                              cacheBytes(_SC_LEVEL2_CACHE_SIZE, 2, 256 << 10, 2 << 20)};
   return kCaches;
 }
 
@@ -77,13 +90,40 @@ Isa usableIsa() {
   for (const unsigned char letter : *limit) {
     if (letter != '_' && letter != '-') name += static_cast<char>(std::tolower(letter));
   }
-  const auto* found = std::find(kIsaNames.begin(), kIsaNames.end(), name);
-  require(found != kIsaNames.end(), "WEFTLT_MAX_ISA is \"", *limit,
-          "\"; it must be scalar, avx2, avx512, avx512vnni or avx512bf16");
-  return std::min(kDetected, static_cast<Isa>(found - kIsaNames.begin()));
+  const auto* found = std::ranges::find(kIsas, name, &IsaTraits::name);
+  if (found == kIsas.end()) {
+    std::string names;
+    for (const IsaTraits& traits : kIsas) names += concat(" ", traits.name);
+    fail(WEFTLT_STATUS_INVALID_VALUE, "WEFTLT_MAX_ISA is \"", *limit, "\"; it must be one of",
+         names);
+  }
+  auto isa = static_cast<Isa>(found - kIsas.begin());
+  while (!includes(kDetected, isa)) isa = traitsOf(isa).includes;
+  return isa;
 }
 
-const char* isaName(Isa isa) { return kIsaNames[static_cast<size_t>(isa)]; }
+const char* isaName(Isa isa) { return traitsOf(isa).name; }
+
+const std::string& modelName() {
+  static const std::string kName = [] {
+    constexpr std::array kFields{"vendor_id", "cpu family", "model", "CPU implementer", "CPU part"};
+    std::ifstream file("/proc/cpuinfo");
+    std::string name;
+    for (std::string line; std::getline(file, line) && !line.empty();) {
+      const std::size_t colon = line.find(':');
+      const std::string_view text = line;
+      if (colon == std::string::npos ||
+          std::ranges::count(kFields, trimmed(text.substr(0, colon))) == 0)
+        continue;
+      if (!name.empty()) name += '-';
+      for (const unsigned char letter : text.substr(colon)) {
+        if (std::isalnum(letter) != 0) name += static_cast<char>(letter);
+      }
+    }
+    return name.empty() ? "unknown" : name;
+  }();
+  return kName;
+}
 
 int usableCores() {
   static const Index kQuota = quotaCores();

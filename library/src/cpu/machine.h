@@ -1,6 +1,8 @@
 // What this CPU and this process offer.
 #pragma once
 
+#include <string>
+
 #include "core/context.h"
 #include "numeric/integer.h"
 
@@ -20,6 +22,9 @@ const Caches& caches();
 Isa usableIsa();
 
 const char* isaName(Isa isa);
+
+/// The maker and the numbers of the core's design, as one word: AuthenticAMD-25-17.
+const std::string& modelName();
 
 /// The cores in the affinity mask, or fewer if the control group's CPU quota is smaller.
 int usableCores();

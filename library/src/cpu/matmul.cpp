@@ -1,11 +1,12 @@
 #include "cpu/matmul.h"
 
 #include <algorithm>
-#include <array>
+
 #include <utility>
 
 #include "cpu/blocking.h"
 #include "cpu/driver.h"
+#include "cpu/isa.h"
 
 namespace weftlt::cpu {
 namespace {
@@ -55,26 +56,27 @@ auto visitNormalised(const Problem& given, const Visitor& visit) {
 
 /// The time for each weight, in units common to the kernels of one problem.
 double timeFor(Isa isa, Form form, const Problem& problem, Index tokenCount) {
+  const IsaTraits& traits = traitsOf(isa);
   const auto tokens = static_cast<double>(tokenCount);
   if (!isQuantised(problem.weight.type)) {
     // Prefill pays once to transpose the weight. Decode pays a little for each token: more with 16
     // registers, and more if every group of tokens widens the weight again.
-    constexpr std::array kSpeed{1.0, 4.0, 6.0, 6.0, 10.0};
+
     constexpr double kTransposing = 4;
-    const bool widens = isa != Isa::avx512bf16 && elementBytes(problem.weight.type) == 2;
-    const double decodeRate = isa < Isa::avx512 ? 1.2 : widens ? 1.12 : 1.035;
+    const bool widens = traits.kind == IsaTraits::general && elementBytes(problem.weight.type) == 2;
+    const double decodeRate = traits.registers < 32 ? 1.2 : widens ? 1.12 : 1.035;
     const double time = form == Form::decode ? decodeRate * tokens : tokens + kTransposing;
-    return time / kSpeed[static_cast<size_t>(isa)];
+    return time / traits.floatSpeed;
   }
 
   // Counted in multiply-adds of one vector of the weight. Other instructions have more ports.
-  constexpr std::array kSpeed{0.5, 4.0, 6.0, 6.0, 6.0};
+
   const Routine routine = routineOf(isa, form, problem);
   const bool integers = routine.coding != TokenCoding::floats;
   const auto steps = static_cast<double>(routine.steps);
   const double unpacking =
       (isNibble(problem.weight.type) ? 0.25 : 0.5) * static_cast<double>(routine.unpackOps);
-  const double products = steps * (integers && isa != Isa::avx512vnni ? 2 : 1);
+  const double products = steps * (integers && traits.kind != IsaTraits::byteDots ? 2 : 1);
   const Index runDepth = scaledRunDepth(problem, routine);
   const double scaling = runDepth > 0 ? 2.0 * static_cast<double>(problem.weight.pieceLength()) /
                                             static_cast<double>(runDepth)
@@ -85,22 +87,23 @@ double timeFor(Isa isa, Form form, const Problem& problem, Index tokenCount) {
                           ? static_cast<double>(ceilDiv(tokenCount, kGroupTokens)) * unpacking +
                                 tokens * 1.05 * (products + decodeScaling)
                           : unpacking + 4 * steps + tokens * (products + scaling / 4);
-  return time / kSpeed[static_cast<size_t>(isa)];
+  return time / traits.vectorSpeed;
 }
 
 }  // namespace
 
 const char* refusal(Isa isa, Form form, const Context& context, const Problem& problem) {
-  if (isa > context.isa) return "this CPU, or WEFTLT_MAX_ISA, rules out its instructions";
+  const IsaTraits::Kind kind = traitsOf(isa).kind;
+  if (!includes(context.isa, isa)) return "this CPU, or WEFTLT_MAX_ISA, rules out its instructions";
   if (problem.batchInvariant && form != Form::decode) {
     return "batch invariance needs one form of kernel at every N, and that is decode";
   }
-  if (isa > Isa::avx512 && routineOf(isa, form, problem).multiply == nullptr) {
-    return isa == Isa::avx512vnni
+  if (kind != IsaTraits::general && routineOf(isa, form, problem).multiply == nullptr) {
+    return kind == IsaTraits::byteDots
                ? "it needs an int8 or 4-bit A, and a B that is int8 or may be rounded"
-               : "it needs A and B in bf16, or in types that bf16 holds exactly";
+               : "it needs A and B in bf16, or in types that it can widen to that exactly";
   }
-  if (isa == Isa::avx512bf16 && problem.pedantic)
+  if (kind == IsaTraits::bfloat16Pairs && problem.pedantic)
     return "it flushes subnormals, and the compute type is pedantic";
   return nullptr;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <cstdint>
 
 #ifdef __x86_64__
 #include <xmmintrin.h>
@@ -14,25 +15,45 @@
 namespace weftlt::cpu {
 namespace {
 
+// The register with the rounding and flush modes, its default, and those of its bits that are
+// modes.
+#ifdef __x86_64__
+constexpr unsigned kDefaultMode = _MM_MASK_MASK;
+constexpr unsigned kModeBits = ~unsigned{_MM_EXCEPT_MASK};
+unsigned floatMode() { return _mm_getcsr(); }
+void setFloatMode(unsigned mode) { _mm_setcsr(mode); }
+#else
+constexpr unsigned kDefaultMode = 0;
+constexpr unsigned kModeBits = ~0U;
+#ifdef __aarch64__
+unsigned floatMode() {
+  std::uint64_t mode = 0;
+  asm volatile("mrs %0, fpcr" : "=r"(mode));
+  return mode;
+}
+void setFloatMode(std::uint64_t mode) { asm volatile("msr fpcr, %0" : : "r"(mode)); }
+#else
+unsigned floatMode() { return kDefaultMode; }
+void setFloatMode(unsigned /*mode*/) {}
+#endif
+#endif
+
 /// Rounds to nearest and keeps subnormals while it lives. Threads differ in these settings, and
 /// the bits of a result must not depend on which thread computed it.
 class DefaultFloatMode {
  public:
-#ifdef __x86_64__
   DefaultFloatMode() {
-    if (differs()) _mm_setcsr(kDefault);
+    if (differs()) setFloatMode(kDefaultMode);
   }
   ~DefaultFloatMode() {
-    if (differs()) _mm_setcsr(saved_);
+    if (differs()) setFloatMode(saved_);
   }
   DefaultFloatMode(const DefaultFloatMode&) = delete;
   DefaultFloatMode& operator=(const DefaultFloatMode&) = delete;
 
  private:
-  static constexpr unsigned kDefault = _MM_MASK_MASK;
-  bool differs() const { return (saved_ & ~unsigned{_MM_EXCEPT_MASK}) != kDefault; }
-  unsigned saved_ = _mm_getcsr();
-#endif
+  bool differs() const { return (saved_ & kModeBits) != kDefaultMode; }
+  unsigned saved_ = floatMode();
 };
 
 struct alignas(kCacheLineBytes) Share {
@@ -52,7 +73,7 @@ struct Job {
 
 void work(void* jobData, int worker) {
   const Job job = *static_cast<const Job*>(jobData);
-  [[maybe_unused]] const DefaultFloatMode floatMode;
+  const DefaultFloatMode mode;
   for (int visited = 0; visited < job.shareCount; ++visited) {
     Share& share = job.shares[(worker + visited) % job.shareCount];
     const std::atomic_ref next(share.next);
@@ -73,7 +94,7 @@ int workersFor(const Context& context, double work, double workPerWorker) {
 void forEachItem(const Context& context, int workers, Index items, ItemFunction function,
                  const void* data) {
   if (workers == 1 || items <= 1) {
-    [[maybe_unused]] const DefaultFloatMode floatMode;
+    const DefaultFloatMode mode;
     for (Index item = 0; item < items; ++item) function(data, 0, item);
     return;
   }

@@ -13,6 +13,9 @@ WEFTLT_DECLARE_ISA(avx2)
 WEFTLT_DECLARE_ISA(avx512)
 WEFTLT_DECLARE_ISA(avx512vnni)
 WEFTLT_DECLARE_ISA(avx512bf16)
+WEFTLT_DECLARE_ISA(neon)
+WEFTLT_DECLARE_ISA(neondot)
+WEFTLT_DECLARE_ISA(neonbf16)
 
 Routine routineOf(Isa isa, Form form, const Problem& problem) {
   switch (isa) {
@@ -21,6 +24,10 @@ Routine routineOf(Isa isa, Form form, const Problem& problem) {
     case Isa::avx512: return avx512::routine(form, problem);
     case Isa::avx512vnni: return avx512vnni::routine(form, problem);
     case Isa::avx512bf16: return avx512bf16::routine(form, problem);
+#elif defined(__aarch64__)
+    case Isa::neon: return neon::routine(form, problem);
+    case Isa::neondot: return neondot::routine(form, problem);
+    case Isa::neonbf16: return neonbf16::routine(form, problem);
 #endif
     default: return scalar::routine(form, problem);
   }
@@ -29,6 +36,8 @@ Routine routineOf(Isa isa, Form form, const Problem& problem) {
 const IsaUnit& isaUnit([[maybe_unused]] Isa isa) {
 #if defined(__x86_64__) || defined(WEFTLT_EMULATED)
   if (isa >= Isa::avx2) return isa == Isa::avx2 ? avx2::kUnit : avx512::kUnit;
+#elif defined(__aarch64__)
+  if (isa >= Isa::neon) return neon::kUnit;
 #endif
   return scalar::kUnit;
 }

@@ -22,6 +22,12 @@ constexpr auto kKernels = std::to_array<Kernel>({
     {42, "avx512vnni_prefill", cpu::kKernel<Isa::avx512vnni, Form::prefill>},
     {31, "avx512bf16_decode", cpu::kKernel<Isa::avx512bf16, Form::decode>},
     {32, "avx512bf16_prefill", cpu::kKernel<Isa::avx512bf16, Form::prefill>},
+    {51, "neon_decode", cpu::kKernel<Isa::neon, Form::decode>},
+    {52, "neon_prefill", cpu::kKernel<Isa::neon, Form::prefill>},
+    {61, "neondot_decode", cpu::kKernel<Isa::neondot, Form::decode>},
+    {62, "neondot_prefill", cpu::kKernel<Isa::neondot, Form::prefill>},
+    {71, "neonbf16_decode", cpu::kKernel<Isa::neonbf16, Form::decode>},
+    {72, "neonbf16_prefill", cpu::kKernel<Isa::neonbf16, Form::prefill>},
 #ifdef WEFTLT_HAVE_CUDA
     {101, "cuda_general", cuda::kGeneral},
     {111, "sm80_decode", cuda::kDecode},

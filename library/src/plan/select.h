@@ -10,7 +10,7 @@ namespace weftlt::plan {
 /// Why the kernel cannot run the problem on this context, or null if it can.
 const char* refusal(const Kernel& kernel, const Context& context, const Problem& problem);
 
-/// The kernels that can run a problem, cheapest first.
+/// The kernels that can run a problem, cheapest first, unless a tuning file says otherwise.
 class Ranking {
  public:
   /// Throws if there is none.

@@ -26,16 +26,24 @@ Routine routine(Form form, const Problem& problem) {
 #if defined(WEFTLT_BYTE_DOTS)
   if (!multipliesIntegers(problem)) return {};
   if (isNibble(weight)) return nibbleRoutine<NibblesAsBytes>(form, problem);
-  return problem.tokens.type == WEFTLT_R_8U
-             ? routineWith<Unscaled<UnsignedTokenDots>>(form, problem)
-             : routineWith<Int8AsUnsigned>(form, problem);
+  const bool unsignedTokens = problem.tokens.type == WEFTLT_R_8U;
+#ifdef WEFTLT_NEON
+  return unsignedTokens ? Routine{} : routineWith<AsStored<ByteDots<0>>>(form, problem);
+#else
+  return unsignedTokens ? routineWith<Unscaled<UnsignedTokenDots>>(form, problem)
+                        : routineWith<Int8AsUnsigned>(form, problem);
+#endif
 #elif defined(WEFTLT_BF16_PAIRS)
   const bool tokensFit = problem.tokens.type == WEFTLT_R_16BF || isQuantised(problem.tokens.type);
   if (!tokensFit || problem.integerSums) return {};
   if (weight == WEFTLT_R_16BF) return routineWith<Unscaled<BFloat16Dots>>(form, problem);
+#ifdef WEFTLT_NEON
+  return {};  // the tables of the narrower types do not fit a vector
+#else
   if (weight == WEFTLT_R_8I) return routineWith<BytesAsBFloat16<true>>(form, problem);
   if (isFp8(weight)) return routineWith<BytesAsBFloat16<false>>(form, problem);
   return isNibble(weight) ? nibbleRoutine<NibblesAsBFloat16>(form, problem) : Routine{};
+#endif
 #else
   if (multipliesIntegers(problem)) {
     return isNibble(weight) ? nibbleRoutine<NibblesAsBytes>(form, problem)

@@ -18,6 +18,10 @@
 #pragma GCC diagnostic pop
 #endif
 
+#ifdef WEFTLT_NEON
+#include <arm_neon.h>
+#endif
+
 #include "cpu/vector.h"
 #include "layout/swizzle.h"
 #include "numeric/activation.h"
@@ -33,7 +37,11 @@ namespace weftlt::cpu::WEFTLT_ISA {
 
 inline constexpr Index kVectorBytes = WEFTLT_VECTOR_BYTES;
 /// Three quarters of the registers hold sums, and the rest the operands.
-inline constexpr Index kAccumulators = kVectorBytes == 64 ? 24 : 12;
+#if WEFTLT_VECTOR_BYTES == 64 || defined(WEFTLT_NEON)
+inline constexpr Index kAccumulators = 24;
+#else
+inline constexpr Index kAccumulators = 12;
+#endif
 
 template <class T>
 inline constexpr Index kLanes = kVectorBytes / sizeof(T);
@@ -120,6 +128,30 @@ WEFTLT_INLINE Shorts narrowToHalves(Floats values) {
   return bitCast<Shorts>(WEFTLT_X86(cvtps_ph)(values, _MM_FROUND_TO_NEAREST_INT));
 }
 
+#elif defined(WEFTLT_NEON)
+
+WEFTLT_INLINE Floats multiplyAdd(Floats a, Floats b, Floats c) { return vfmaq_f32(c, a, b); }
+WEFTLT_INLINE Doubles multiplyAdd(Doubles a, Doubles b, Doubles c) { return vfmaq_f64(c, a, b); }
+
+WEFTLT_INLINE Floats squareRoot(Floats x) { return vsqrtq_f32(x); }
+WEFTLT_INLINE Doubles squareRoot(Doubles x) { return vsqrtq_f64(x); }
+
+WEFTLT_INLINE Floats limited(Floats x, Floats limit) {
+  return vmaxq_f32(-limit, vminq_f32(limit, x));
+}
+WEFTLT_INLINE Doubles limited(Doubles x, Doubles limit) {
+  return vmaxq_f64(-limit, vminq_f64(limit, x));
+}
+
+WEFTLT_INLINE Words extend(Shorts shorts) { return vmovl_u16(shorts); }
+WEFTLT_INLINE Words extendBytes(VectorOf<std::uint8_t, kLanes<float>> bytes) {
+  return extend(vget_low_u16(vmovl_u8(vcreate_u8(bitCast<std::uint32_t>(bytes)))));
+}
+WEFTLT_INLINE Floats widenHalves(Shorts halves) {
+  return vcvt_f32_f16(bitCast<float16x4_t>(halves));
+}
+WEFTLT_INLINE Shorts narrowToHalves(Floats values) { return bitCast<Shorts>(vcvt_f16_f32(values)); }
+
 #else
 
 template <class V>
@@ -153,6 +185,10 @@ inline Shorts narrowToHalves(Floats values) {
 #if defined(__AVX512BF16__) && WEFTLT_VECTOR_BYTES == 64
 WEFTLT_INLINE Floats dotPairs(Words a, Words b, Floats sums) {
   return _mm512_dpbf16_ps(sums, bitCast<__m512bh>(a), bitCast<__m512bh>(b));
+}
+#elif defined(__ARM_FEATURE_BF16_VECTOR_ARITHMETIC) && defined(WEFTLT_NEON)
+WEFTLT_INLINE Floats dotPairs(Words a, Words b, Floats sums) {
+  return vbfdotq_f32(sums, bitCast<bfloat16x8_t>(a), bitCast<bfloat16x8_t>(b));
 }
 #else
 [[gnu::noinline]] inline Floats dotPairs(Words a, Words b, Floats sums) {

@@ -22,7 +22,8 @@ WEFTLT_INLINE X86Integers x86(V vector) {
   return bitCast<X86Integers>(vector);
 }
 
-/// Each piece of `indices` looks into the same piece of `table`. An index from 128 up gives 0.
+/// Each piece of `indices` looks into the same piece of `table`. An index is under 16, or else
+/// from 128 up, which gives 0.
 WEFTLT_INLINE Bytes lookUpInPiece(Bytes table, Bytes indices) {
   return bitCast<Bytes>(WEFTLT_X86(shuffle_epi8)(x86(table), x86(indices)));
 }
@@ -45,6 +46,31 @@ WEFTLT_INLINE Words dotBytes(Words a, Words b, Words sums) {
 #else
   return dotShorts(bitCast<Words>(WEFTLT_X86(maddubs_epi16)(x86(a), x86(b))), Words{} + 0x10001U,
                    sums);
+#endif
+}
+
+#elif defined(WEFTLT_NEON)
+
+WEFTLT_INLINE Bytes lookUpInPiece(Bytes table, Bytes indices) { return vqtbl1q_u8(table, indices); }
+
+WEFTLT_INLINE Bytes magnitudes(Bytes bytes) {
+  return bitCast<Bytes>(vabsq_s8(bitCast<int8x16_t>(bytes)));
+}
+
+WEFTLT_INLINE Words dotShorts(Words a, Words b, Words sums) {
+  const auto x = bitCast<int16x8_t>(a), y = bitCast<int16x8_t>(b);
+  return sums + bitCast<Words>(
+                    vpaddq_s32(vmull_s16(vget_low_s16(x), vget_low_s16(y)), vmull_high_s16(x, y)));
+}
+
+/// Here a's bytes are signed too. Without the instruction they must be from 0 to 127.
+WEFTLT_INLINE Words dotBytes(Words a, Words b, Words sums) {
+  const auto x = bitCast<int8x16_t>(a), y = bitCast<int8x16_t>(b);
+#ifdef __ARM_FEATURE_DOTPROD
+  return bitCast<Words>(vdotq_s32(bitCast<int32x4_t>(sums), x, y));
+#else
+  const int16x8_t pairs = vpaddq_s16(vmull_s8(vget_low_s8(x), vget_low_s8(y)), vmull_high_s8(x, y));
+  return bitCast<Words>(vpadalq_s16(bitCast<int32x4_t>(sums), pairs));
 #endif
 }
 

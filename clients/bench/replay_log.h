@@ -1,0 +1,13 @@
+#pragma once
+
+#include <vector>
+
+#include "bench/job.h"
+
+namespace weftlt::bench {
+
+/// The distinct commands of the log that --replay names. Each gives the matmul, and `options` the
+/// way to time it.
+std::vector<Job> readReplayLog(const Options& options);
+
+}  // namespace weftlt::bench

@@ -1,0 +1,26 @@
+# The library's tests for AArch64, with nothing installed for it but a compiler: GoogleTest comes from
+# its sources, and the other dependencies are headers.
+cmake_minimum_required(VERSION 3.22)
+project(weftlt_arm_tests C CXX)
+set(CMAKE_CXX_STANDARD 20)
+
+set(WEFTLT_CUDA OFF CACHE STRING "")
+set(BUILD_SHARED_LIBS OFF)
+add_subdirectory(../../.. weftlt)
+
+set(clients ${CMAKE_CURRENT_SOURCE_DIR}/../..)
+set(google /usr/src/googletest)
+file(GLOB oracle ${clients}/reference/*.cpp)
+list(APPEND oracle buffer device fill gemm gemm_spec matrix tensor)
+list(TRANSFORM oracle REPLACE "^[a-z_]+$" "${clients}/common/\\0.cpp")
+set(tests main support allocation_count cpu_test elementwise_test epilogue_test hard_cases_test
+  matmul_test quantised_matmul_test)
+list(TRANSFORM tests REPLACE ".+" "${clients}/tests/\\0.cpp")
+list(APPEND tests ${google}/googletest/src/gtest-all.cc ${google}/googlemock/src/gmock-all.cc)
+
+add_executable(tests ${oracle} ${tests})
+set_source_files_properties(${oracle} PROPERTIES COMPILE_OPTIONS -O1)
+target_compile_definitions(tests PRIVATE FMT_HEADER_ONLY)
+target_include_directories(tests PRIVATE ${clients} ${google}/googletest ${google}/googlemock)
+target_compile_options(tests PRIVATE -idirafter /usr/include)
+target_link_libraries(tests PRIVATE weftlt::weftlt)

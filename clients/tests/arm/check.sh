@@ -1,0 +1,17 @@
+#!/usr/bin/env bash
+# check.sh BUILD_DIR
+# Cross-builds for AArch64, and runs the tests under qemu on three generations of core.
+set -euo pipefail
+build=$1
+cmake -S "$(dirname "$0")" -B "$build" -G Ninja -DCMAKE_SYSTEM_NAME=Linux \
+  -DCMAKE_SYSTEM_PROCESSOR=aarch64 -DCMAKE_{C,CXX}_FLAGS=-Wno-psabi -DWEFTLT_WERROR=ON \
+  -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++
+cmake --build "$build" -j "$(nproc)"
+
+run() { qemu-aarch64 -L /usr/aarch64-linux-gnu -cpu "$1" "$build/tests" --gtest_brief=1 --gtest_filter="$2"; }
+
+small='CpuDispatch.*:MatmulTypes.*'
+run cortex-a53 "$small"
+run neoverse-n1 "$small"
+# qemu cannot fork a threaded program, and the rest that is left out takes it minutes.
+run max,sve=off '-CpuThreads.A*:CpuThreads.[MI]*:*Slabs*:CpuP*:CpuEl*:*ManyStages*:*Invariant*:*/f64'
