@@ -66,6 +66,11 @@ add_library(weftlt_common OBJECT
   src/plan/transform.cpp
   src/plan/tuning.cpp)
 target_link_libraries(weftlt_common PRIVATE weftlt_options)
+# GCC clears and copies large structs with string instructions, which are slow to start. Its
+# tuning for Zen does not.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  target_compile_options(weftlt_common PRIVATE -mtune=znver3)
+endif()
 
 # A library with the public API: shared, unless BUILD_SHARED_LIBS is set and off. An EMULATED one has
 # every kernel, on portable code and on an emulated GPU.

@@ -8,6 +8,7 @@ target_link_libraries(weftlt_test_support PUBLIC weftlt_client GTest::gmock)
 add_library(weftlt_library_tests OBJECT
   allocation_count.cpp
   api_test.cpp
+  balance_test.cpp
   composed_epilogue_test.cpp
   cpu_test.cpp
   elementwise_test.cpp

@@ -257,7 +257,7 @@ const char* weftLtMatmulAlgoGetName(const weftLtMatmulAlgo_t* algo);
  *       1      1   each failure and warning
  *       2      2   each matmul and copy, with its sizes and kernel
  *       3      4   hints on speed
- *       4      8   each new handle's device
+ *       4      8   each new handle's device, and how a CPU matmul is split between threads
  *       5     16   each call of the API
  *             32   each matmul, as a weftlt-bench command that runs it again
  *

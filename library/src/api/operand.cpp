@@ -30,6 +30,14 @@ std::uint64_t cappedProduct(std::uint64_t a, std::uint64_t b) {
   return __builtin_mul_overflow(a, b, &product) ? kMaxBytes + 1 : std::min(product, kMaxBytes + 1);
 }
 
+/// From the first element to past the last.
+std::uintptr_t mostBytes(const Matrix& matrix, Index batches) {
+  const Matrix whole = matrix.withPadding();
+  return byteCount(whole.type,
+                   (batches - 1) * whole.batchStride + (whole.outer - 1) * whole.outerStride +
+                       (whole.inner - 1) * whole.innerStride + (isNibble(whole.type) ? 2 : 1));
+}
+
 void requireScalarType(DataType type) {
   require(isArithmetic(type) || type == WEFTLT_R_32I, "the scale type is ",
           nameOf(kDataTypes, type), "; it must be f16, bf16, f32, f64 or int32");
@@ -124,8 +132,13 @@ void requireDistinctBatches(const Operand& output) {
 
 void requireApart(const Matrix& output, const char* outputName, const Matrix& input,
                   const char* inputName, Index batches) {
-  if (input.data != nullptr)
-    requireApart(tensorOf(output, batches, outputName), tensorOf(input, batches, inputName));
+  if (input.data == nullptr) return;
+  const auto outputStart = reinterpret_cast<std::uintptr_t>(output.data),
+             inputStart = reinterpret_cast<std::uintptr_t>(input.data);
+  if (outputStart + mostBytes(output, batches) <= inputStart ||
+      inputStart + mostBytes(input, batches) <= outputStart)
+    return;
+  requireApart(tensorOf(output, batches, outputName), tensorOf(input, batches, inputName));
 }
 
 bool sameElements(const Matrix& a, const Matrix& b) {

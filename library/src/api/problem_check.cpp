@@ -1,5 +1,7 @@
 #include "api/problem_check.h"
 
+#include <cstring>
+
 #include "api/batches.h"
 #include "api/composed_epilogue.h"
 #include "api/matmul_types.h"
@@ -80,11 +82,14 @@ Matrix bindC(const MatmulLayouts& layouts, const void* data, const Problem& prob
   return c;
 }
 
+constexpr weftLtScales_t kNoScales{};
+
 /// Scales that are the same along K become factors. They get their data if `binds`.
 void placeScales(const MatmulDesc& desc, Problem& problem, bool binds) {
   for (const Factor factor : {kWeightScale, kTokenScale}) {
     const bool ofWeight = factor == kWeightScale;
     const weftLtScales_t& given = ofWeight ? desc.scalesA : desc.scalesB;
+    if (std::memcmp(&given, &kNoScales, sizeof given) == 0) continue;
     const bool byExpert = ofWeight || given.mode == WEFTLT_MATMUL_MATRIX_SCALE_PER_BATCH_SCALAR_32F;
     ScaleOperand scales(given, ofWeight ? problem.weight : problem.tokens,
                         byExpert ? problem.batches : tokenBatches(problem),

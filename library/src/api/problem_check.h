@@ -3,7 +3,7 @@
 
 #include <weftlt/weftlt.h>
 
-#include <optional>
+#include <new>
 
 #include "api/descriptors.h"
 #include "api/operand.h"
@@ -28,7 +28,25 @@ struct MatmulPointers {
 };
 
 /// Where a problem's composed epilogue, if it has one, is kept. It must outlive the problem.
-using ComposedStorage = std::optional<ComposedEpilogue>;
+class ComposedStorage {
+ public:
+  // Unlike an optional, which GCC fills with zeros, this costs nothing while it is empty.
+  ComposedStorage() {}
+
+  ComposedEpilogue& emplace() {
+    filled_ = true;
+    return *new (&epilogue_) ComposedEpilogue();
+  }
+  explicit operator bool() const { return filled_; }
+  ComposedEpilogue& operator*() { return epilogue_; }
+  ComposedEpilogue* operator->() { return &epilogue_; }
+
+ private:
+  union {
+    ComposedEpilogue epilogue_;
+  };
+  bool filled_ = false;
+};
 
 /// The problem with no data, for choosing a kernel. C is not looked at, since beta may be 0.
 Problem describeProblem(const MatmulDesc& desc, const MatmulLayouts& layouts,

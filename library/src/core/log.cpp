@@ -42,7 +42,6 @@ std::string prefixOf(Level level, const char* function) {
 }
 
 struct Logger {
-  std::atomic<int> mask = 0;
   std::atomic<bool> disabled = false;
   std::atomic<weftLtLoggerCallback_t> callback = nullptr;
   std::string environmentError;
@@ -52,6 +51,7 @@ struct Logger {
   bool ownsFile = false;
 
   Logger() {
+    int mask = 0;
     try {
       const auto level = environmentNumber("WEFTLT_LOG_LEVEL", kHighestLevel);
       const auto bits = environmentNumber("WEFTLT_LOG_MASK", std::numeric_limits<int>::max());
@@ -62,6 +62,7 @@ struct Logger {
     } catch (const Error& error) {
       environmentError = error.what();
     }
+    possibleLevels = mask;
   }
 
   void replaceFile(std::FILE* replacement, bool owned) {
@@ -86,10 +87,9 @@ Logger& logger() {
 
 }  // namespace
 
-bool enabled(Level level) {
-  const int bit = 1 << (static_cast<int>(level) - 1);
-  return (logger().mask.load(std::memory_order_relaxed) & bit) != 0 && !logger().disabled;
-}
+constinit std::atomic<int> possibleLevels = -1;
+
+bool enabledForSure(int bit) { return !logger().disabled && (possibleLevels & bit) != 0; }
 
 void writeLine(Level level, const char* function, const char* message) {
   Logger& log = logger();
@@ -107,12 +107,13 @@ void writeLine(Level level, const char* function, const char* message) {
 void setLevel(int level) {
   require(level >= 0 && level <= kHighestLevel, "level is ", level, "; it must be from 0 to ",
           kHighestLevel);
-  logger().mask = maskUpTo(level);
+  setMask(maskUpTo(level));
 }
 
 void setMask(int mask) {
   require(mask >= 0, "mask is ", mask, "; it must not be negative");
-  logger().mask = mask;
+  logger();  // or a later reading of the environment would undo this
+  possibleLevels = mask;
 }
 
 void setCallback(weftLtLoggerCallback_t callback) { logger().callback = callback; }

@@ -3,6 +3,7 @@
 
 #include <weftlt/weftlt.h>
 
+#include <atomic>
 #include <cstdint>
 #include <cstdio>
 
@@ -12,7 +13,15 @@ namespace weftlt::logging {
 
 enum class Level : std::uint8_t { error = 1, trace, hint, info, api, bench };
 
-bool enabled(Level level);
+/// Has every bit until the environment has been read, and then the mask's.
+extern constinit std::atomic<int> possibleLevels;
+bool enabledForSure(int bit);
+
+inline bool enabled(Level level) {
+  const int bit = 1 << (static_cast<int>(level) - 1);
+  return (possibleLevels.load(std::memory_order_relaxed) & bit) != 0 && enabledForSure(bit);
+}
+
 void writeLine(Level level, const char* function, const char* message);
 
 template <class... Parts>

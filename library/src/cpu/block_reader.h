@@ -18,7 +18,8 @@ class BlockReader {
 
   BlockReader(Isa isa, DataType type) : unit_(isaUnit(isa)), type_(type) {}
 
-  /// `block` has at most kLines x kElements. The result lasts until the next call.
+  /// If it must be copied, `block` has at most kLines x kElements. The result lasts until the next
+  /// call.
   Matrix read(Matrix block) {
     if (!block.hasContiguousLines()) {
       const Matrix lines = Matrix::dense(gathered_.data(), block.type, block.outer, block.inner);

@@ -13,7 +13,7 @@ constexpr double kWorkPerWorker = 256 << 10;
 constexpr Index kTokensPerRead = 8;
 
 // With this many blocks each, workers finish close together even if one core is slower.
-constexpr Index kBlocksPerWorker = 8;
+constexpr Index kBlocksPerWorker = 16;
 
 // With this many tokens each, workers do better to read the whole weight than to share tokens
 // that other cores have packed.
@@ -66,6 +66,20 @@ Index evenSize(Index total, Index count, Index step) {
   return roundUp(ceilDiv(total, count), step);
 }
 
+/// With few strips for each worker, the count of blocks decides how full their last round is.
+Index soonestTokenBlocks(Index tokens, Index strips, int workers, Index least) {
+  const auto time = [&](Index blocks) {
+    return ceilDiv(strips * blocks, workers) * (ceilDiv(tokens, blocks) + kTokensPerRead);
+  };
+  const Index most =
+      lesser(ceilDiv(tokens, kGroupTokens), ceilDiv(kBlocksPerWorker * workers, strips));
+  Index best = least;
+  for (Index blocks = least + 1; blocks <= most; ++blocks) {
+    if (time(blocks) < time(best)) best = blocks;
+  }
+  return best;
+}
+
 void splitTokens(const Problem& problem, const Routine& routine, Index mostTokens, Blocking& plan) {
   const Index n = problem.n();
   const Index tokenBytes = greater(plan.chunks, 1) * plan.tokenBytes;
@@ -73,8 +87,11 @@ void splitTokens(const Problem& problem, const Routine& routine, Index mostToken
 
   // Rows are split first, because each further block of tokens reads the weight again.
   const Index strips = ceilDiv(plan.rows.size(), routine.stripRows) * problem.batches;
-  blocks = greater(blocks, lesser(ceilDiv(plan.workers, strips), ceilDiv(n, kGroupTokens)));
-  if (n >= kOwnTokens * plan.workers) blocks = roundUp(blocks, plan.workers);
+  if (n >= kOwnTokens * plan.workers) {
+    blocks = roundUp(blocks, plan.workers);
+  } else if (plan.workers > 1) {
+    blocks = soonestTokenBlocks(n, strips, plan.workers, blocks);
+  }
 
   plan.blockTokens = evenSize(n, blocks, problem.tokens.swizzled ? kPanelRows : 1);
   plan.tokenBlocks = ceilDiv(n, plan.blockTokens);
@@ -89,13 +106,15 @@ void splitTokens(const Problem& problem, const Routine& routine, Index mostToken
 }
 
 void splitRows(const Problem& problem, const Routine& routine, Index mostRows, Blocking& plan) {
-  Index blocks = ceilDiv(plan.rows.size(), mostRows);
+  plan.blockRows =
+      evenSize(plan.rows.size(), ceilDiv(plan.rows.size(), mostRows), routine.stripRows);
   if (plan.workers > 1) {
     const Index columns =
         plan.sharedColumns > 0 ? plan.sharedColumns : plan.tokenBlocks * problem.batches;
-    blocks = greater(blocks, ceilDiv(kBlocksPerWorker * plan.workers, columns));
+    const Index fine = plan.rows.size() / ceilDiv(kBlocksPerWorker * plan.workers, columns);
+    plan.blockRows =
+        std::clamp(roundDown(fine, routine.stripRows), routine.stripRows, plan.blockRows);
   }
-  plan.blockRows = evenSize(plan.rows.size(), blocks, routine.stripRows);
   plan.rowBlocks = ceilDiv(plan.rows.size(), plan.blockRows);
 }
 

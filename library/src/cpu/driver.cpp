@@ -5,6 +5,7 @@
 #include <cstring>
 #include <vector>
 
+#include "core/log.h"
 #include "cpu/parallel.h"
 #include "cpu/product.h"
 #include "cpu/scratch.h"
@@ -48,6 +49,9 @@ void multiply(const Context& context, const Problem& problem, Isa isa, Form form
   const int workers = workersFor(context, workOf(problem, problem.n(), problem.batches));
   const Product product(problem, {0, problem.batches}, {0, problem.n()}, isa, form, workers);
   const Blocking& plan = product.plan();
+  logging::write(logging::Level::info, "weftLtMatmul", "workers=", workers,
+                 " items=", product.items(), " rows=", plan.blockRows,
+                 " tokens=", plan.blockTokens);
   const Workplace place(problem, workers, product.workerBytes(),
                         plan.sharedColumns * plan.columnBytes());
 

@@ -13,7 +13,7 @@ struct IsaTraits {
   enum Kind : std::uint8_t { general, byteDots, bfloat16Pairs };
 
   const char* name;
-  Isa includes;
+  Isa extends;
   Kind kind;
   int registers;
   /// Relative rates of multiply-adds: on weights that are floats, and on a vector of others.
@@ -36,8 +36,7 @@ constexpr const IsaTraits& traitsOf(Isa isa) { return kIsas[static_cast<std::siz
 
 /// Whether a CPU that has `isa` also has `other`.
 constexpr bool includes(Isa isa, Isa other) {
-  while (isa > other) isa = traitsOf(isa).includes;
-  return isa == other;
+  return other == Isa::scalar || (other <= isa && (other < Isa::neon) == (isa < Isa::neon));
 }
 
 }  // namespace weftlt::cpu

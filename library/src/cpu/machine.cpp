@@ -98,7 +98,7 @@ Isa usableIsa() {
          names);
   }
   auto isa = static_cast<Isa>(found - kIsas.begin());
-  while (!includes(kDetected, isa)) isa = traitsOf(isa).includes;
+  while (!includes(kDetected, isa)) isa = traitsOf(isa).extends;
   return isa;
 }
 

@@ -59,12 +59,14 @@ double timeFor(Isa isa, Form form, const Problem& problem, Index tokenCount) {
   const IsaTraits& traits = traitsOf(isa);
   const auto tokens = static_cast<double>(tokenCount);
   if (!isQuantised(problem.weight.type)) {
-    // Prefill pays once to transpose the weight. Decode pays a little for each token: more with 16
-    // registers, and more if every group of tokens widens the weight again.
-
-    constexpr double kTransposing = 4;
+    // Prefill pays once to transpose the weight. Decode pays for each token: to add up its partial
+    // sums, more with 16 registers, and more if the weight is widened or swizzled again and again.
+    constexpr double kTransposing = 6;
     const bool widens = traits.kind == IsaTraits::general && elementBytes(problem.weight.type) == 2;
-    const double decodeRate = traits.registers < 32 ? 1.2 : widens ? 1.12 : 1.035;
+    const double addingUp = 1.5 * static_cast<double>(problem.weight.pieceLength()) /
+                            static_cast<double>(problem.k() + 1);
+    const double decodeRate = (traits.registers < 32 ? 1.3 : widens ? 1.035 : 1.005) +
+                              addingUp + (problem.weight.swizzled ? 0 : 0.03);
     const double time = form == Form::decode ? decodeRate * tokens : tokens + kTransposing;
     return time / traits.floatSpeed;
   }
@@ -92,9 +94,8 @@ double timeFor(Isa isa, Form form, const Problem& problem, Index tokenCount) {
 
 }  // namespace
 
-const char* refusal(Isa isa, Form form, const Context& context, const Problem& problem) {
+const char* refusal(Isa isa, Form form, const Problem& problem) {
   const IsaTraits::Kind kind = traitsOf(isa).kind;
-  if (!includes(context.isa, isa)) return "this CPU, or WEFTLT_MAX_ISA, rules out its instructions";
   if (problem.batchInvariant && form != Form::decode) {
     return "batch invariance needs one form of kernel at every N, and that is decode";
   }

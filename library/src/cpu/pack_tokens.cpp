@@ -10,6 +10,14 @@ namespace {
 
 static_assert(BlockReader::kElements == kMostRunDepth);
 
+template <Index kLines>
+void interleavePieces(const std::byte* from, Index lineBytes, Index pieces, std::byte* to) {
+  for (Index piece = 0; piece < pieces; ++piece, from += kPieceBytes) {
+    for (Index line = 0; line < kLines; ++line, to += kPieceBytes)
+      std::memcpy(to, from + line * lineBytes, kPieceBytes);
+  }
+}
+
 /// Packs one block of K, a stretch of one token at a time.
 class TokenPacker {
  public:
@@ -24,12 +32,24 @@ class TokenPacker {
         chunkDepth_(problem.weight.pieceLength()),
         runDepth_(packed.runChunks * chunkDepth_) {}
 
+  /// All of a group's tokens, from `k` on, if they need no runs. It writes in order of address.
+  void interleave(const Matrix& lines, Range group, Index k) const {
+    constexpr std::array kBySize{interleavePieces<1>, interleavePieces<2>, interleavePieces<3>,
+                                 interleavePieces<4>, interleavePieces<5>, interleavePieces<6>};
+    static_assert(kBySize.size() == kGroupTokens);
+    const Index whole = lines.inner / chunkDepth_;
+    const Index lineBytes = lines.outerStride * elementBytes(lines.type);
+    kBySize[group.size() - 1](lines.data, lineBytes, whole * routine_.steps, place(group, k));
+    const Index done = whole * chunkDepth_;
+    for (Index line = 0; done < lines.inner && line < lines.outer; ++line)
+      pack(lines.at(line, done), lines.inner - done, group, group.begin + line, k + done);
+  }
+
   /// `token` counts from the first that is packed, and `k` from the start of the block.
   void pack(const std::byte* values, Index count, Range group, Index token, Index k) const {
     const Index stride = group.size() * kPieceBytes;
     const Index steps = ceilDiv(count, chunkDepth_) * routine_.steps;
-    std::byte* target = packed_.at(block_, group) + k / chunkDepth_ * routine_.steps * stride +
-                        (token - group.begin) * kPieceBytes;
+    std::byte* target = place(group, k) + (token - group.begin) * kPieceBytes;
     if (packed_.runs == nullptr)
       return scatter(values, count * elementBytes(routine_.tokenType), steps, target, stride);
 
@@ -50,6 +70,11 @@ class TokenPacker {
   }
 
  private:
+  std::byte* place(Range group, Index k) const {
+    return packed_.at(block_, group) +
+           k / chunkDepth_ * routine_.steps * group.size() * kPieceBytes;
+  }
+
   /// Spreads `bytes`, and then zeros, over the steps.
   static void scatter(const std::byte* from, Index bytes, Index steps, std::byte* to,
                       Index stride) {
@@ -99,6 +124,18 @@ void packTokens(Isa isa, const Routine& routine, const Problem& problem, Index b
   const TokenPacker packer(isa, routine, problem, batch, packed, block);
 
   BlockReader reader(isa, routine.tokenType);
+  if (tokens.hasContiguousLines() && packed.runs == nullptr) {
+    const Index stretch = tokens.type == routine.tokenType ? depth.size() : BlockReader::kElements;
+    for (Index index = 0; index < packed.groups; ++index) {
+      const Range group = packed.group(index);
+      const Range lines{packed.tokens.begin + group.begin, packed.tokens.begin + group.end};
+      for (Index k = depth.begin; k < depth.end; k += stretch)
+        packer.interleave(reader.read(tokens.window(lines, {k, lesser(k + stretch, depth.end)})),
+                          group, k - depth.begin);
+    }
+    return;
+  }
+
   Index firstGroup = 0;
   for (Index first = 0; first < packed.tokens.size(); first += BlockReader::kLines) {
     const Range lines{packed.tokens.begin + first,

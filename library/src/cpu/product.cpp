@@ -8,8 +8,10 @@
 namespace weftlt::cpu {
 namespace {
 
-Blocking blockingOf(Problem part, Range batches, Range tokens, Form form, const Routine& routine,
-                    int workers) {
+Blocking blockingOf(const Problem& whole, Range batches, Range tokens, Form form,
+                    const Routine& routine, int workers) {
+  if (!whole.groups.present()) return chooseBlocking(whole, form, routine, workers);
+  Problem part = whole;
   part.batches = batches.size();
   part.tokens.outer = tokens.size();
   return chooseBlocking(part, form, routine, workers);
@@ -84,11 +86,20 @@ PackedTokens Product::ownTokens(Index column, std::byte* scratch, WorkerState& s
 }
 
 void Product::multiply(Index item, std::byte* scratch, std::byte* shared) const {
+  if (problem_.batches == 1 && !problem_.hasPointerArrays() && routine_.unit == 1)
+    return multiply(problem_, item, scratch, shared);
+  Problem problem = problem_.batch(batchOf(item / plan_.rowBlocks));
+  problem.alpha *= routine_.unit;
+  multiply(problem, item, scratch, shared);
+}
+
+/// `problem` is of the item's batch alone.
+void Product::multiply(const Problem& problem, Index item, std::byte* scratch,
+                       std::byte* shared) const {
   WorkerState& state = *std::launder(reinterpret_cast<WorkerState*>(scratch));
   if (state.product != this) state = {this};
   const Index column = item / plan_.rowBlocks;
-  Problem problem = problem_.batch(batchOf(column));
-  problem.alpha *= routine_.unit;
+
   const Range rows = piece(item % plan_.rowBlocks, plan_.blockRows, plan_.rows.size());
 
   Block block{.problem = &problem,

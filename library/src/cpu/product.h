@@ -46,6 +46,7 @@ class Product {
     Index add(Index size);
   };
 
+  void multiply(const Problem& problem, Index item, std::byte* scratch, std::byte* shared) const;
   WorkerLayout layOutWorker(Form form) const;
   Index batchOf(Index column) const { return batches_.begin + column / plan_.tokenBlocks; }
   PackedTokens packedTokens(Index column, std::byte* data) const;

@@ -7,7 +7,7 @@
 #include "numeric/integer.h"
 
 // Loops over arrays of vectors must be unrolled for the arrays to become registers.
-#define WEFTLT_UNROLL _Pragma("GCC unroll 32")
+#define WEFTLT_UNROLL _Pragma("GCC unroll 64")
 
 #define WEFTLT_INLINE_LAMBDA __attribute__((always_inline))
 
@@ -117,6 +117,18 @@ constexpr std::size_t zipped(std::size_t lane) {
 template <std::size_t kHalf, class V>
 WEFTLT_INLINE V zip(V a, V b) {
   return shuffle<kLanesOf<V>, zipped<kLanesOf<V>, 16 / sizeof(a[0]), kHalf>>(a, b);
+}
+
+template <std::size_t kLanes, std::size_t kPerPiece, std::size_t kFirst>
+constexpr std::size_t unzipped(std::size_t lane) {
+  const std::size_t twice = lane % kPerPiece * 2;
+  return lane - lane % kPerPiece + twice % kPerPiece + kFirst + twice / kPerPiece * kLanes;
+}
+
+/// Every 16 bytes get the even (0) or the odd (1) lanes of a's, and then of b's.
+template <std::size_t kFirst, class V>
+WEFTLT_INLINE V unzip(V a, V b) {
+  return shuffle<kLanesOf<V>, unzipped<kLanesOf<V>, 16 / sizeof(a[0]), kFirst>>(a, b);
 }
 
 }  // namespace weftlt::cpu

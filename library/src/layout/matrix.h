@@ -35,7 +35,8 @@ struct Matrix {
   }
 
   WEFTLT_INLINE Index pieceLength() const {
-    return isNibble(type) ? 2 * kPieceBytes : kPieceBytes / elementBytes(type);
+    const Index bytes = elementBytes(type);  // 0 for 4 bits
+    return 2 * kPieceBytes >> (bytes == 8 ? 4 : bytes == 4 ? 3 : bytes);
   }
   WEFTLT_INLINE bool empty() const { return outer == 0 || inner == 0; }
   WEFTLT_INLINE bool sharedByBatch() const { return batchStride == 0 && !indirect; }

@@ -14,15 +14,17 @@ inline constexpr Index kChunkBytes = kPanelRows * kPieceBytes;
 /// A panel is padded to a multiple of this many chunks.
 inline constexpr Index kChunksPerTile = 4;
 
-/// K with its padding, where a piece holds `pieceLength` elements.
+/// K with its padding, where a piece holds `pieceLength` elements. That is a power of two, and
+/// masks spare a division where it is not a constant.
 WEFTLT_INLINE constexpr Index paddedDepth(Index depth, Index pieceLength) {
-  return roundUp(depth, kChunksPerTile * pieceLength);
+  const Index tile = kChunksPerTile * pieceLength;
+  return (depth + tile - 1) & -tile;
 }
 
 /// The offset of (row, k), in elements. `depth` is the padded one.
 WEFTLT_INLINE constexpr Index swizzledOffset(Index row, Index k, Index depth, Index pieceLength) {
-  return row / kPanelRows * kPanelRows * depth + k / pieceLength * kPanelRows * pieceLength +
-         row % kPanelRows * pieceLength + k % pieceLength;
+  return row / kPanelRows * kPanelRows * depth + (k & -pieceLength) * kPanelRows +
+         row % kPanelRows * pieceLength + (k & (pieceLength - 1));
 }
 
 /// 4-bit elements have the same panels and chunks, but a row's turn is a word of 8 and not a piece,

@@ -60,7 +60,7 @@ class BlockLoop {
   }
 
   /// The tile, but for its tokens and sums.
-  static Tile stageStrip(const Block& block, Range rows, Index depthBlock) {
+  static Tile stageStrip(const Block& block, Range rows, Index depthBlock, Prefetcher& ahead) {
     const Problem& problem = *block.problem;
     const Range chunks = block.tokens.block(depthBlock);
     Tile tile{};
@@ -85,7 +85,8 @@ class BlockLoop {
       tile.scales = scales;
       tile.zeros = problem.weightScales.zeros != nullptr ? zeros : nullptr;
     }
-    const Matrix weights = asSwizzled(strip(block, rows.begin, depthBlock), block.swizzledStrip);
+    const Matrix weights =
+        asSwizzled(strip(block, rows.begin, depthBlock), block.swizzledStrip, ahead);
     tile.weights = KernelForm::stage(weights, tile, block.stagedStrip);
     return tile;
   }
@@ -93,11 +94,16 @@ class BlockLoop {
   static void multiplyStrip(const Block& block, Range rows, Index depthBlock, const Matrix& next) {
     const PackedTokens packed = block.tokens;
     const Range chunks = packed.block(depthBlock);
-    Tile tile = stageStrip(block, rows, depthBlock);
+
     Index passes = 0;
     for (Index i = 0; i < packed.groups; ++i) passes += KernelForm::passes(packed.group(i).size());
     const bool streamed = next.swizzled && packed.tokens.size() <= streamedTokens();
-    Prefetcher ahead = streamed ? Prefetcher() : Prefetcher(next.asBytes(), chunks.size() * passes);
+    Prefetcher ahead =
+        streamed
+            ? Prefetcher()
+            : Prefetcher(next.asBytes(), chunks.size() * passes +
+                                             swizzlingSteps(strip(block, rows.begin, depthBlock)));
+    Tile tile = stageStrip(block, rows, depthBlock, ahead);
 
     const Index row = rows.begin - block.rows.begin;
     for (Index index = 0; index < packed.groups; ++index) {

@@ -69,9 +69,10 @@ struct Decode {
     static constexpr Index kLanesPerSum = Operand::kRowBytes / sizeof(Sum);
     const Tile& tile;
     Index first;
+    std::byte* corner = tile.sums + first * kVectorBytes;  // or GCC keeps an address for each sum
 
     WEFTLT_INLINE std::byte* sums(Index token, Index vector) const {
-      return tile.sums + (token * kPanelVectors + first + vector) * kVectorBytes;
+      return corner + (token * kPanelVectors + vector) * kVectorBytes;
     }
     WEFTLT_INLINE Index rowOf(Index vector) const { return (first + vector) * kVectorRows; }
     WEFTLT_INLINE Floats scales(Index row, Index vector) const {
@@ -107,16 +108,13 @@ struct Decode {
       do {
         ahead.step();
         if constexpr (passes(kTokens) == 1)
-          Operand::kMayHaveScales ? fetchFarAhead(weights) : nudgeHardwarePrefetcher(weights);
+          Operand::kMayHaveScales || kTokens* Operand::kSteps > kGroupTokens
+              ? fetchFarAhead(weights)
+              : nudgeHardwarePrefetcher(weights);
         WEFTLT_UNROLL
-        for (Index i = 0; i < kTurns * kVectors; ++i) {
-          const Index turn = i / kVectors;
-          const Index vector = i % kVectors;
-          const Index chain = turn % kChains;
-          accumulate<kTokens, kVectors>(
-              operands[vector],
-              load<Words>(weights + (turn * kPanelVectors + vector) * kVectorBytes), tokens, turn,
-              (chain == 0 ? sums : further[chain]) + vector);
+        for (Index turn = 0; turn < kTurns; ++turn) {
+          accumulate<kTokens>(operands, weights + turn * kPanelVectors * kVectorBytes, tokens, turn,
+                              turn % kChains == 0 ? sums : further[turn % kChains]);
         }
         weights += kChunkBytes;
         tokens += kTokens * Operand::kSteps * kPieceBytes;
@@ -130,23 +128,37 @@ struct Decode {
     prefetcher = ahead;
   }
 
+  /// One side stays in registers while the other passes by. There is room only for the smaller.
   template <Index kTokens, Index kVectors>
-  WEFTLT_INLINE static void accumulate(const Operand& operand, Words raw, const std::byte* tokens,
+  WEFTLT_INLINE static void accumulate(const Operand (&operands)[kVectors],
+                                       const std::byte* weights, const std::byte* tokens,
                                        Index turn, Vector<Sum>* sums) {
+    constexpr Index kSteps = Operand::kSteps;
+    constexpr bool kHoldsWeights = kVectors <= kTokens && kTokens > 1;
     WEFTLT_UNROLL
-    for (Index step = 0; step < Operand::kSteps; ++step) {
-      const Words weights = operand.unpack(raw, step);
-      const Index byte =
-          (turn * Operand::kSteps + step) * Operand::kRowBytes;  // of a token's chunk
+    for (Index outer = 0; outer < kSteps * (kHoldsWeights ? kTokens : kVectors); ++outer) {
       WEFTLT_UNROLL
-      for (Index token = 0; token < kTokens; ++token) {
+      for (Index inner = 0; inner < (kHoldsWeights ? kVectors : kTokens); ++inner) {
+        const Index step = kHoldsWeights ? outer / kTokens : outer % kSteps;
+        const Index token = kHoldsWeights ? outer % kTokens : inner;
+        const Index vector = kHoldsWeights ? inner : outer / kSteps;
+        const Index byte = (turn * kSteps + step) * Operand::kRowBytes;  // of a token's chunk
         const std::byte* at =
             tokens + (byte / kPieceBytes * kTokens + token) * kPieceBytes + byte % kPieceBytes;
-        const Words repeated =
-            kTurns == 1 ? broadcastPiece(at) : broadcast(load<std::uint32_t>(at));
-        sums[token * kVectors] = Arithmetic::accumulate(weights, repeated, sums[token * kVectors]);
+        Vector<Sum>& sum = sums[token * kVectors + vector];
+        sum = Arithmetic::accumulate(
+            operands[vector].unpack(load<Words>(weights + vector * kVectorBytes), step),
+            kTurns == 1 ? broadcastPiece(at) : broadcast(load<std::uint32_t>(at)), sum);
+        if constexpr (kHoldsWeights && kTurns == 1) keepInRegister(sum);
       }
     }
+  }
+
+  template <std::size_t kParts>
+  static constexpr std::size_t laneOfRow(std::size_t row) {
+    constexpr std::size_t kPieces = kVectorBytes / kPieceBytes;
+    const std::size_t piece = row % kPieces;
+    return (Operand::kCrossesRows ? piece / 2 + piece % 2 * 2 : piece) * kParts + row / kPieces;
   }
 
   template <class Total>
@@ -157,9 +169,16 @@ struct Decode {
       WEFTLT_UNROLL
       for (Index i = 0; i < kParts; ++i)
         parts[i] = load<Vector<Total>>(tile.sums + (vector + i) * kVectorBytes);
-      deinterleave(parts);
+      // Within pieces first, which is cheaper. That leaves the rows in order of piece and then
+      // vector.
       WEFTLT_UNROLL
-      for (Index i = 1; i < kParts; ++i) parts[0] += parts[i];
+      for (Index count = kParts / 2; count > 0; count /= 2) {
+        WEFTLT_UNROLL
+        for (Index i = 0; i < count; ++i)
+          parts[i] =
+              unzip<0>(parts[2 * i], parts[2 * i + 1]) + unzip<1>(parts[2 * i], parts[2 * i + 1]);
+      }
+      parts[0] = shuffle<kLanes<Total>, laneOfRow<kParts>>(parts[0], parts[0]);
       store(tile.sums + vector / kParts * kVectorBytes, parts[0]);
     }
   }

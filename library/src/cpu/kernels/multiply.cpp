@@ -7,9 +7,9 @@
 namespace weftlt::cpu::WEFTLT_ISA {
 namespace {
 
-template <class Operand>
+template <class Operand, class DecodeOperand = Operand>
 Routine routineWith(Form form, const Problem& problem) {
-  return form == Form::decode ? BlockLoop<Decode<Operand>>::routine(problem.weight.type)
+  return form == Form::decode ? BlockLoop<Decode<DecodeOperand>>::routine(problem.weight.type)
                               : BlockLoop<Prefill<Operand>>::routine(problem.weight.type);
 }
 
@@ -53,7 +53,7 @@ Routine routine(Form form, const Problem& problem) {
   if (isFp8(weight)) return routineWith<Fp8AsFloats>(form, problem);
   switch (weight) {
     case WEFTLT_R_8I: return routineWith<Int8AsFloats>(form, problem);
-    case WEFTLT_R_16F: return routineWith<HalfAsFloats>(form, problem);
+    case WEFTLT_R_16F: return routineWith<HalfAsFloats, HalfAsCrossedFloats>(form, problem);
     case WEFTLT_R_16BF: return routineWith<BFloat16AsFloats>(form, problem);
     case WEFTLT_R_64F: return routineWith<Unscaled<DoubleProducts>>(form, problem);
     default: return routineWith<Unscaled<FloatProducts>>(form, problem);

@@ -20,6 +20,8 @@ struct AsStored {
   static constexpr bool kMayHaveScales = true;  // along K
   /// Of each row, in one vector.
   static constexpr Index kRowBytes = kPieceBytes;
+  /// Whether the middle two of four rows change places, which only decode can undo.
+  static constexpr bool kCrossesRows = false;
 
   WEFTLT_INLINE AsStored(DataType /*type*/ = {}) {}
   /// What an unpacked 1 is worth.
@@ -48,6 +50,20 @@ struct HalfAsFloats : Unscaled<FloatProducts, 2> {
     const auto halves = step == 0 ? shuffle<kPieces, everyOther<0>>(quads, quads)
                                   : shuffle<kPieces, everyOther<1>>(quads, quads);
     return bitCast<Words>(widenHalves(bitCast<Shorts>(halves)));
+  }
+};
+
+/// A shuffle across a whole vector takes time from the multiply-adds, and this one does not.
+struct HalfAsCrossedFloats : Unscaled<FloatProducts, 2> {
+  static constexpr bool kCrossesRows = kVectorBytes == 4 * kPieceBytes;
+
+  WEFTLT_INLINE static Words unpack(Words raw, Index step) {
+    if constexpr (kVectorBytes == kPieceBytes) return HalfAsFloats::unpack(raw, step);
+    using Quads = VectorOf<std::uint64_t, greater(kVectorBytes / kPieceBytes, 2)>;
+    Quads halves[2] = {};
+    store(halves, raw);
+    const Quads zipped = zipHalf(step, halves[0], halves[1]);
+    return bitCast<Words>(widenHalves(load<Shorts>(&zipped)));
   }
 };
 

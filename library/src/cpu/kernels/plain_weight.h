@@ -2,14 +2,15 @@
 #pragma once
 
 #include "cpu/copy_block.h"
-#include "cpu/kernels/simd.h"
+#include "cpu/kernels/prefetcher.h"
 #include "cpu/machine.h"
 
 namespace weftlt::cpu::WEFTLT_ISA {
 
 /// Swizzles whole cache lines of whole panels with full-width vectors, and returns how many
 /// elements of each row that was.
-inline Index swizzleCacheLines(const Matrix& strip, const Matrix& target) {
+inline Index swizzleCacheLines(const Matrix& strip, const Matrix& target, Prefetcher& prefetcher) {
+  Prefetcher ahead = prefetcher;  // a copy can stay in registers
   constexpr Index kPieces = kVectorBytes / kPieceBytes;
   const Index bytes = elementBytes(strip.type);
   const Index rowBytes = roundDown(strip.inner * bytes, kCacheLineBytes);
@@ -18,6 +19,7 @@ inline Index swizzleCacheLines(const Matrix& strip, const Matrix& target) {
     const std::byte* from = strip.at(row, 0);
     std::byte* to = target.at(row, 0);
     for (Index offset = 0; offset < rowBytes; offset += kVectorBytes) {
+      ahead.step();
       Words vectors[kPieces];
       WEFTLT_UNROLL
       for (Index i = 0; i < kPieces; ++i) vectors[i] = load<Words>(from + i * stride + offset);
@@ -27,15 +29,26 @@ inline Index swizzleCacheLines(const Matrix& strip, const Matrix& target) {
         store(to + offset * kPanelRows + i * kChunkBytes, vectors[i]);
     }
   }
+  prefetcher = ahead;
   return rowBytes / bytes;
 }
 
-WEFTLT_INLINE Matrix asSwizzled(const Matrix& strip, std::byte* scratch) {
+WEFTLT_INLINE bool swizzlesWithVectors(const Matrix& strip) {
+  return strip.hasContiguousLines() && strip.outer % kPanelRows == 0;
+}
+
+/// How often asSwizzled steps its prefetcher.
+WEFTLT_INLINE Index swizzlingSteps(const Matrix& strip) {
+  if (!swizzlesWithVectors(strip)) return 0;
+  const Index rowBytes = roundDown(strip.inner * elementBytes(strip.type), kCacheLineBytes);
+  return strip.outer * kPieceBytes / kVectorBytes * rowBytes / kVectorBytes;
+}
+
+WEFTLT_INLINE Matrix asSwizzled(const Matrix& strip, std::byte* scratch, Prefetcher& ahead) {
   if (strip.swizzled) return strip;
   const Matrix copy = Matrix::packed(scratch, strip.type, strip.outer, strip.inner);
   const Matrix padded = copy.withPadding();
-  const bool wide = strip.innerStride == 1 && strip.outer == padded.outer;
-  const Index done = wide ? swizzleCacheLines(strip, copy) : 0;
+  const Index done = swizzlesWithVectors(strip) ? swizzleCacheLines(strip, copy, ahead) : 0;
   copyBlock(strip.window({0, strip.outer}, {done, strip.inner}),
             padded.window({0, padded.outer}, {done, padded.inner}));
   return copy;

@@ -38,9 +38,10 @@ struct OuterProduct {
     static constexpr Index kLanesPerSum = 1;
     const Tile& tile;
     Index row;
+    std::byte* corner = tile.sums + row * sizeof(Sum);  // or GCC keeps an address for each sum
 
     WEFTLT_INLINE std::byte* sums(Index token, Index vector) const {
-      return tile.sums + (token * kStripRows + row + vector * kLanes<Sum>)*sizeof(Sum);
+      return corner + token * kStripRows * sizeof(Sum) + vector * kVectorBytes;
     }
     WEFTLT_INLINE Floats scales(Index runRow, Index vector) const {
       return load<Floats>(tile.scales + runRow + row + vector * kLanes<Sum>);
@@ -66,6 +67,7 @@ struct OuterProduct {
             const auto rows = load<Words>(weights + word * kStripRows + i % kVectors * kLanes<Sum>);
             const auto token = broadcast(load<Word>(tokens + i / kVectors * kStepWords + word));
             sums[i] = Arithmetic::accumulate(rows, bitCast<Words>(token), sums[i]);
+            if constexpr (!kScaled) keepInRegister(sums[i]);
           }
         }
         weights += kStepWords * kStripRows;

@@ -61,6 +61,14 @@ WEFTLT_INLINE Vector<T> broadcast(T value) {
   return value - Vector<T>{};  // unlike adding zero, this keeps -0 and so costs nothing
 }
 
+/// Holds a sum to its place in the order of operations. Left free, GCC moves and spills some.
+template <class V>
+WEFTLT_INLINE void keepInRegister([[maybe_unused]] V& value) {
+#ifdef WEFTLT_X86
+  asm volatile("" : "+v"(value));
+#endif
+}
+
 constexpr std::size_t withinPiece(std::size_t word) { return word % 4; }
 
 /// The 16 bytes at `piece`, repeated.

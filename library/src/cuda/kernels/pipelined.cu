@@ -55,13 +55,14 @@ class WarpProduct {
   template <class T>
   WEFTLT_DEVICE void accumulate(Stage& stage) {
     WEFTLT_UNROLLED
-    for (int half = 0; half < 2; ++half) {
-      HalfOfTokens tokens;
-      loadTokens(stage, half, tokens);
-      WEFTLT_UNROLLED
-      for (int rows = 0; rows < kRowGroups; ++rows)
-        multiply<T>(stage, half, rows, tokens, sums_[rows]);
-    }
+    for (int half = 0; half < 2; ++half) accumulateHalf<T>(stage, half);
+  }
+
+  /// The same in fewer registers, which leaves room for codes on their way in.
+  template <class T>
+  WEFTLT_DEVICE void accumulateInTurn(Stage& stage) {
+    WEFTLT_ROLLED
+    for (int half = 0; half < 2; ++half) accumulateHalf<T>(stage, half);
   }
 
   /// Each half of the stage is summed by itself, and then scaled.
@@ -98,6 +99,15 @@ class WarpProduct {
 
  private:
   WEFTLT_DEVICE static int lane() { return threadIndex() % kWarpSize; }
+
+  template <class T>
+  WEFTLT_DEVICE void accumulateHalf(Stage& stage, int half) {
+    HalfOfTokens tokens;
+    loadTokens(stage, half, tokens);
+    WEFTLT_UNROLLED
+    for (int rows = 0; rows < kRowGroups; ++rows)
+      multiply<T>(stage, half, rows, tokens, sums_[rows]);
+  }
 
   WEFTLT_DEVICE void loadTokens(Stage& stage, int half, HalfOfTokens& tokens) const {
     WEFTLT_UNROLLED
@@ -180,7 +190,8 @@ WEFTLT_DEVICE void multiplyWidened(const Parameters& parameters, const Tile<kSid
       commitCopies();
     }
     if (step > 0)
-      problem.scalesAlongK() ? product.accumulateScaled<T>(filled) : product.accumulate<T>(filled);
+      problem.scalesAlongK() ? product.accumulateScaled<T>(filled)
+                             : product.accumulateInTurn<T>(filled);
     if (step == parameters.steps) break;
     weights.land<T>(filling.weights, filling.weightScales);
     tokens.land<T>(filling.tokens, filling.tokenScales);
