@@ -27,6 +27,7 @@ add_library(weftlt_client STATIC
   common/fill.cpp
   common/gemm.cpp
   common/gemm_spec.cpp
+  common/json_limits.cpp
   common/matrix.cpp
   common/packed_file.cpp
   common/safetensors.cpp

@@ -1,8 +1,7 @@
-add_executable(weftlt-bench
+add_library(weftlt_bench STATIC
   cell.cpp
   contest.cpp
   flags.cpp
-  main.cpp
   mode_matmul.cpp
   mode_models.cpp
   mode_pack.cpp
@@ -20,28 +19,34 @@ add_executable(weftlt-bench
   timing.cpp
   tiny_call.cpp
   tuning_file.cpp)
-target_link_libraries(weftlt-bench PRIVATE weftlt_native ${CMAKE_DL_LIBS})
+target_link_libraries(weftlt_bench PUBLIC weftlt_native ${CMAKE_DL_LIBS})
 # For the two headers that the log, the tuning files and the bench share: spellings and text files.
-target_include_directories(weftlt-bench PRIVATE ${PROJECT_SOURCE_DIR}/library/src)
+target_include_directories(weftlt_bench PUBLIC ${PROJECT_SOURCE_DIR}/library/src)
+# Nothing that it times is its own, but for the roofs and the tiny call.
+target_compile_options(weftlt_bench PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>)
+set_source_files_properties(roof.cpp tiny_call.cpp PROPERTIES COMPILE_OPTIONS -O2)
+
+add_executable(weftlt-bench main.cpp)
+target_link_libraries(weftlt-bench PRIVATE weftlt_bench)
 set_target_properties(weftlt-bench PROPERTIES
   INSTALL_RPATH "$ORIGIN/../${CMAKE_INSTALL_LIBDIR}")
 install(TARGETS weftlt-bench)
 
 if(WEFTLT_HAVE_CUDA)
-  target_sources(weftlt-bench PRIVATE gate_kernel.cu gpu.cpp peer_cublaslt.cpp)
+  target_sources(weftlt_bench PRIVATE gate_kernel.cu gpu.cpp peer_cublaslt.cpp)
   set_property(TARGET weftlt-bench APPEND PROPERTY INSTALL_RPATH ${CUDAToolkit_LIBRARY_DIR})
-  set_target_properties(weftlt-bench PROPERTIES CUDA_ARCHITECTURES "80;90-real")
+  set_target_properties(weftlt_bench PROPERTIES CUDA_ARCHITECTURES "80;90-real")
 endif()
 
 set(WEFTLT_ONEDNN_ROOT "" CACHE PATH "A oneDNN 3 built on OpenMP, for weftlt-bench --peer onednn")
 if(WEFTLT_ONEDNN_ROOT)
   find_library(onednn dnnl PATHS ${WEFTLT_ONEDNN_ROOT}/lib NO_DEFAULT_PATH NO_CACHE REQUIRED)
   find_library(openmp NAMES libgomp.so.1 HINTS ${WEFTLT_ONEDNN_ROOT}/lib NO_CACHE REQUIRED)
-  target_sources(weftlt-bench PRIVATE peer_onednn.cpp)
+  target_sources(weftlt_bench PRIVATE peer_onednn.cpp)
   set_source_files_properties(peer_onednn.cpp PROPERTIES
     COMPILE_OPTIONS -isystem${WEFTLT_ONEDNN_ROOT}/include)
   set_property(SOURCE peers.cpp APPEND PROPERTY COMPILE_DEFINITIONS WEFTLT_HAVE_ONEDNN)
-  target_link_libraries(weftlt-bench PRIVATE ${onednn} ${openmp})
+  target_link_libraries(weftlt_bench PUBLIC ${onednn} ${openmp})
   set_property(TARGET weftlt-bench APPEND PROPERTY INSTALL_RPATH ${WEFTLT_ONEDNN_ROOT}/lib)
 endif()
 
@@ -49,9 +54,9 @@ set(WEFTLT_GGML_ROOT "" CACHE PATH "A ggml with its CPU back end, for weftlt-ben
 if(WEFTLT_GGML_ROOT)
   foreach(part IN ITEMS ggml-base ggml-cpu)
     find_library(${part} ${part} PATHS ${WEFTLT_GGML_ROOT}/lib NO_DEFAULT_PATH NO_CACHE REQUIRED)
-    target_link_libraries(weftlt-bench PRIVATE ${${part}})
+    target_link_libraries(weftlt_bench PUBLIC ${${part}})
   endforeach()
-  target_sources(weftlt-bench PRIVATE peer_ggml.cpp)
+  target_sources(weftlt_bench PRIVATE peer_ggml.cpp)
   set_source_files_properties(peer_ggml.cpp PROPERTIES
     COMPILE_OPTIONS -isystem${WEFTLT_GGML_ROOT}/include)
   set_property(SOURCE peers.cpp APPEND PROPERTY COMPILE_DEFINITIONS WEFTLT_HAVE_GGML)

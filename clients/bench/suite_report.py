@@ -118,8 +118,8 @@ def sections(suite: dict[str, Any]) -> Iterable[tuple[str, str]]:
         yield (
             "A tiny call",
             (
-                f"16 x 1 x 16 takes {cell['us']:.2f} microseconds, with its descriptors made and freed "
-                "and the heuristic asked, as PyTorch does.\n"
+                f"16 x 1 x 16 takes {cell['us']:.2f} microseconds, with its descriptors made "
+                "and freed and the heuristic asked, as PyTorch does.\n"
             ),
         )
 

@@ -1,5 +1,6 @@
 #include "common/packed_file.h"
 
+#include "common/json_limits.h"
 #include "common/require.h"
 
 namespace weftlt::client {
@@ -46,7 +47,9 @@ json PackedEntry::describe() const {
 PackedFile::PackedFile(const std::filesystem::path& path) : file_(path) {
   about(path.string(), [&] {
     require(file_.metadata().contains(kPackedKey), "it was not written by weftlt-pack");
-    description_ = json::parse(file_.metadata().at(kPackedKey));
+    description_ = about("its description", [&] {
+      return parseObject(file_.metadata().at(kPackedKey), {.depth = 16, .listLength = 1 << 16});
+    });
     const json& version = description_.at("version");
     require(version.is_number_integer(), "its format version is not a number");
     require(version == kPackedVersion, "its format version is {}, and this weftLt reads {}",

@@ -1,7 +1,6 @@
 #include "common/safetensors.h"
 
 #include <fcntl.h>
-
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -9,10 +8,11 @@
 #include <cstring>
 #include <nlohmann/json.hpp>
 #include <optional>
-#include <set>
+
 #include <stdexcept>
 #include <system_error>
 
+#include "common/json_limits.h"
 #include "common/require.h"
 
 namespace weftlt::client {
@@ -69,21 +69,11 @@ Buffer mapFile(const std::filesystem::path& path) {
 }
 
 json parseHeader(std::span<const std::byte> text) {
-  constexpr int kDeepest = 8;
-  std::set<std::string> names;
-  const auto inspect = [&](int depth, json::parse_event_t event, const json& parsed) {
-    require(depth <= kDeepest, "its header is nested more than {} deep", kDeepest);
-    if (depth == 1 && event == json::parse_event_t::key) {
-      require(names.insert(parsed).second, "tensor {} appears twice", parsed.dump());
-    }
-    // With a callback, building the tree takes quadratic time, so this pass keeps no tensor.
-    return depth != 1 || event != json::parse_event_t::key;
-  };
-  const auto* begin = reinterpret_cast<const char*>(text.data());
-  std::ignore = json::parse(begin, begin + text.size(), inspect);
-  json header = json::parse(begin, begin + text.size());
-  require(header.is_object(), "its header is not a JSON object");
-  return header;
+  // Its only lists are shapes and offsets, so their limit is that of the rank.
+  return about("its header", [&] {
+    return parseObject({reinterpret_cast<const char*>(text.data()), text.size()},
+                       {.depth = 8, .listLength = 64});
+  });
 }
 
 std::vector<std::uint64_t> wholeNumbers(const json& entry, const char* key) {
@@ -161,8 +151,7 @@ Safetensors::Safetensors(const std::filesystem::path& path) : path_(path) {
   try {
     file_ = mapFile(path);
     parse();
-  } catch (const json::exception& error) {
-    throw std::runtime_error(path.string() + ": its header is not valid JSON: " + error.what());
+
   } catch (const std::exception& error) {
     throw std::runtime_error(path.string() + ": " + error.what());
   }

@@ -1,7 +1,6 @@
-add_executable(weftlt-pack
+add_library(weftlt_pack STATIC
   checkpoint.cpp
   commands.cpp
-  main.cpp
   output.cpp
   plan.cpp
   recipe.cpp
@@ -9,9 +8,12 @@ add_executable(weftlt-pack
   shard.cpp
   slab.cpp
   source.cpp)
-target_link_libraries(weftlt-pack PRIVATE weftlt_client weftlt::weftlt)
+target_link_libraries(weftlt_pack PUBLIC weftlt_client weftlt::weftlt)
 # All but the slab only read names and JSON, and are slow to optimise.
-target_compile_options(weftlt-pack PRIVATE -O1)
+target_compile_options(weftlt_pack PUBLIC -O1)
 set_source_files_properties(slab.cpp PROPERTIES COMPILE_OPTIONS -O2)
+
+add_executable(weftlt-pack main.cpp)
+target_link_libraries(weftlt-pack PRIVATE weftlt_pack)
 set_target_properties(weftlt-pack PROPERTIES INSTALL_RPATH "$ORIGIN/../${CMAKE_INSTALL_LIBDIR}")
 install(TARGETS weftlt-pack)

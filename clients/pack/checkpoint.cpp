@@ -3,6 +3,7 @@
 #include <fstream>
 #include <set>
 
+#include "common/json_limits.h"
 #include "common/require.h"
 
 namespace weftlt::pack {
@@ -38,21 +39,13 @@ Checkpoint::Checkpoint(const fs::path& path) {
 json Checkpoint::readJson(const fs::path& path) {
   paths_.push_back(path);
   return about(path.string(), [&] {
-    static constexpr int kDeepest = 64;
     require(is_regular_file(path), "there is no such file");
     require(file_size(path) <= client::kMaxHeaderBytes, "it has more than {} bytes",
             client::kMaxHeaderBytes);
     std::ifstream stream(path, std::ios::binary);
     require(stream.good(), "it cannot be opened");
-    json parsed = json::parse(
-        stream,
-        [](int depth, json::parse_event_t, const json&) {
-          require(depth <= kDeepest, "it is nested more than {} deep", kDeepest);
-          return true;
-        },
-        true, true);
-    require(parsed.is_object(), "it is not a JSON object");
-    return parsed;
+    const std::string text(std::istreambuf_iterator<char>(stream), {});
+    return client::parseObject(text, {.depth = 64, .listLength = 1 << 20, .handWritten = true});
   });
 }
 

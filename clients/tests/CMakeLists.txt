@@ -13,6 +13,7 @@ add_library(weftlt_library_tests OBJECT
   cpu_test.cpp
   elementwise_test.cpp
   epilogue_test.cpp
+  fault_test.cpp
   grouped_test.cpp
   hard_cases_test.cpp
   matmul_test.cpp
@@ -47,20 +48,25 @@ add_test(NAME gpu.device COMMAND weftlt-tests --gtest_filter=-Cpu*)
 set_tests_properties(gpu.device PROPERTIES
   ENVIRONMENT "${seeded};WEFTLT_TEST_BACKEND=cuda" SKIP_RETURN_CODE 77)
 add_test(NAME clients COMMAND weftlt-client-tests)
+if(CMAKE_CXX_COMPILER_ID STREQUAL Clang AND CMAKE_CXX_FLAGS MATCHES "-fsanitize=address")
+  add_subdirectory(fuzz)
+endif()
 if(WEFTLT_DEVICE_TESTS_ONLY)
   return()
 endif()
 
 add_executable(weftlt-tests-emulated)
 target_link_libraries(weftlt-tests-emulated PRIVATE weftlt_library_tests weftlt_emulated)
-add_test(NAME cpu.emulated COMMAND weftlt-tests-emulated --gtest_filter=-Gpu*)
+add_test(NAME cpu.emulated COMMAND weftlt-tests-emulated --gtest_filter=-Gpu*:CpuLongRun.*)
 set_tests_properties(cpu.emulated PROPERTIES ENVIRONMENT "${seeded};WEFTLT_TEST_EMULATED=1")
 
 if(WEFTLT_HAVE_CUDA)
   add_subdirectory(emulator)
   target_link_libraries(weftlt-tests-emulated PRIVATE weftlt_emulator)
-  add_test(NAME slow.gpu_code COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_gpu_code.sh
-    ${CMAKE_CUDA_COMPILER} ${PROJECT_SOURCE_DIR} ${WEFTLT_NVCC_FLAGS})
+  set(gpu_code ${CMAKE_CURRENT_BINARY_DIR}/gpu_code)
+  set_target_properties(weftlt_cuda_kernels PROPERTIES
+    CUDA_COMPILER_LAUNCHER "${CMAKE_CURRENT_SOURCE_DIR}/keep_gpu_code.sh;${gpu_code}")
+  add_test(NAME gpu.code COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_gpu_code.sh ${gpu_code})
 endif()
 
 # A sanitizer adds symbols and a runtime of its own, which these checks would trip over.
@@ -69,6 +75,8 @@ if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
 endif()
 add_test(NAME install COMMAND_EXPAND_LISTS COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_install.sh
   ${PROJECT_BINARY_DIR} ${PROJECT_SOURCE_DIR} ${CUDAToolkit_INCLUDE_DIRS})
+add_test(NAME slow.races COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/races/check.sh
+  ${PROJECT_SOURCE_DIR} ${CMAKE_CXX_COMPILER} $<TARGET_OBJECTS:weftlt_common> COMMAND_EXPAND_LISTS)
 add_test(NAME slow.fetch COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_fetch.sh ${PROJECT_SOURCE_DIR})
 
 if(TARGET weftlt_avx2)
@@ -76,6 +84,8 @@ if(TARGET weftlt_avx2)
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_symbols.sh $<TARGET_FILE:weftlt>
       $<TARGET_OBJECTS:weftlt_avx2> $<TARGET_OBJECTS:weftlt_avx512>
       $<TARGET_OBJECTS:weftlt_avx512vnni> $<TARGET_OBJECTS:weftlt_avx512bf16>)
+
+  add_test(NAME slow.arm COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/arm/check.sh ${PROJECT_BINARY_DIR}/arm)
 
   # On a CPU with no AVX, and on one with AVX2 alone, no wider instruction may be reached.
   find_program(WEFTLT_QEMU qemu-x86_64 REQUIRED)

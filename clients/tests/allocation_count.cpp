@@ -7,14 +7,23 @@
 #include <new>
 
 namespace {
+
 std::atomic<std::size_t> count = 0;
+std::atomic<int> untilFailure = -1;
+
+bool mayAllocate() {
+  ++count;
+  return untilFailure < 0 || untilFailure-- > 0;
 }
+
+}  // namespace
 
 std::size_t weftlt::test::allocationCount() { return count; }
 
+void weftlt::test::failAllocationAfter(int successes) { untilFailure = successes; }
+
 void* operator new(std::size_t size) {
-  ++count;
-  void* memory = std::malloc(size > 0 ? size : 1);
+  void* memory = mayAllocate() ? std::malloc(size > 0 ? size : 1) : nullptr;
   if (memory == nullptr) throw std::bad_alloc();
   return memory;
 }
@@ -23,6 +32,5 @@ void operator delete(void* memory) noexcept { std::free(memory); }
 void operator delete(void* memory, std::size_t /*size*/) noexcept { std::free(memory); }
 
 extern "C" void* aligned_alloc(std::size_t alignment, std::size_t size) noexcept {
-  ++count;
-  return memalign(alignment, size);
+  return mayAllocate() ? memalign(alignment, size) : nullptr;
 }

@@ -99,16 +99,16 @@ TEST(CpuThreads, TheCallersRoundingModeChangesNothing) {
 TEST(CpuThreads, ManyCallersShareOneHandle) {
   const Device device = cpuWith(2);
   std::vector<std::jthread> callers;
-  callers.reserve(4);
-  for (std::uint64_t seed = 0; seed < 4; ++seed) {
+  callers.reserve(32);
+  for (std::uint64_t seed = 0; seed < 32; ++seed) {
     callers.emplace_back([&device, seed] {
       GemmSpec spec = busyLayer();
       spec.seed = seed;
       Gemm gemm(device, spec);
       gemm.run();
-      EXPECT_TRUE(gemm.judge().passed());
+      EXPECT_TRUE(gemm.judge(1).passed());
       const auto first = bytesOf(gemm.d.buffer);
-      for (int round = 0; round < 30; ++round) {
+      for (int round = 0; round < 5; ++round) {
         gemm.run();
         ASSERT_TRUE(first == bytesOf(gemm.d.buffer));
       }

@@ -38,6 +38,10 @@ void drawQuantisation(GemmSpec& spec) {
   if (coin()) spec.computeType = WEFTLT_COMPUTE_32F_FAST_8I;
   spec.d.type = WEFTLT_R_32F;
   spec.amaxD = !spec.tree && coin();
+  if (!spec.tree && upTo(3) == 0) {
+    spec.d.type = oneOf(std::array{WEFTLT_R_16BF, WEFTLT_R_16F, WEFTLT_R_8F_E4M3, WEFTLT_R_8I});
+    spec.scaleD = oneOf(std::array{1.F, 0.25F});
+  }
   if (reference::bitsIn(spec.a.type) == 4) spec.transA = spec.a.swizzle = true;
 }
 
@@ -75,6 +79,13 @@ GemmSpec drawProblem() {
   drawStorage(spec.b, [&] { return spec.shapeB(); }, true);
   if (!spec.cIsD) drawStorage(spec.c, [&] { return spec.shapeC(); }, true);
   drawStorage(spec.d, [&] { return spec.shapeD(); }, false);
+  spec.batchInvariant = upTo(7) == 0;
+  if (upTo(5) == 0) {
+    // Strides tell whether scales are shared by the batch, and an array of pointers has none.
+    spec.a.pointerArray = spec.a.batchStride != 0 && coin();
+    spec.b.pointerArray = spec.b.batchStride != 0 && !spec.groupsShareTokens() && coin();
+    spec.d.pointerArray = !spec.groupsShareTokens() && coin();
+  }
   return spec;
 }
 
@@ -82,10 +93,63 @@ TEST(Property, AnyValidMatmulIsRightOnEveryKernel) {
   EXPECT_TRUE(rc::check([] {
     Gemm gemm(testDevice(), drawProblem());
     RC_LOG() << describe(gemm.spec());
-    for (const auto& algo : gemm.algos()) {
-      gemm.run(&algo.algo);
+    check(weftLtSetThreadCount(gemm.device(), static_cast<int>(1 + upTo(4))));
+    std::vector<std::byte> passed;
+    for (const auto& algo : gemm.algos(coin() ? 1 << 20 : 0)) {
+      gemm.run(&algo.algo, gemm.device().allocate(algo.workspaceSize, Placement::atEnd));
+      if (!gemm.spec().amaxD && std::ranges::equal(passed, gemm.d.buffer)) continue;
       RC_ASSERT(gemm.judge().firstWrong == "");
+      RC_ASSERT(gapsAreUntouched(gemm.d));
+      passed = bytesOf(gemm.d.buffer);
     }
+  }));
+}
+
+/// Makes one thing about a valid call wrong.
+void spoil(Shape& shape, const void*& data) {
+  const bool plain = shape.order == WEFTLT_ORDER_COL || shape.order == WEFTLT_ORDER_ROW;
+  switch (upTo(plain ? 7 : 5)) {
+    case 0: shape.rows += 2 + upTo(1000); return;
+    case 1: shape.cols = std::int64_t{1} << (31 + upTo(31)); return;
+    case 2: shape.batches = static_cast<std::int32_t>(-1 - upTo(5)); return;
+    case 3: shape.type = shape.type == WEFTLT_R_64F ? WEFTLT_R_32F : WEFTLT_R_64F; return;
+    case 4:
+      shape.order =
+          reference::bitsIn(shape.type) == 64 ? WEFTLT_ORDER_COL16_4R4 : WEFTLT_ORDER_COL16_4R2;
+      return;
+    case 5: data = nullptr; return;
+    case 6: shape.ld = -upTo(1000); return;
+    default: shape.ld = INT64_MAX - upTo(1000); return;
+  }
+}
+
+TEST(Property, AnyInvalidMatmulGivesAStatusAndAMessageAndWritesNothing) {
+  EXPECT_TRUE(rc::check([] {
+    GemmSpec spec = drawProblem();
+    RC_PRE(spec.m > 0 && spec.n > 0 && spec.k > 0);
+    spec.beta = 0;
+    spec.alphaVector = spec.a.pointerArray = spec.b.pointerArray = spec.d.pointerArray = false;
+    Gemm gemm(testDevice(), spec);
+    std::array shapes{gemm.packedA.shape, gemm.packedB.shape, gemm.d.shape};
+    std::array<const void*, 3> data{gemm.packedA.data, gemm.packedB.data, gemm.d.data};
+    const std::array<double, 2> scalars{};
+    const auto call = [&] {
+      const weftLtStatus_t status =
+          weftLtMatmul(gemm.device(), gemm.desc(), scalars.data(), data[0], Layout(shapes[0]),
+                       data[1], Layout(shapes[1]), scalars.data(), nullptr, nullptr,
+                       const_cast<void*>(data[2]), Layout(shapes[2]), nullptr, nullptr, 0, nullptr);
+      gemm.device().synchronize();
+      return status;
+    };
+    RC_ASSERT(call() == WEFTLT_STATUS_SUCCESS);
+
+    gemm.d.poison();
+    const std::int64_t victim = upTo(2);
+    spoil(shapes[victim], data[victim]);
+    const weftLtStatus_t status = call();
+    RC_ASSERT(status == WEFTLT_STATUS_INVALID_VALUE || status == WEFTLT_STATUS_NOT_SUPPORTED);
+    RC_ASSERT(std::string(weftLtGetLastErrorMessage()).starts_with("weftLtMatmul: "));
+    RC_ASSERT(std::ranges::count(gemm.d.buffer, std::byte{0xFF}) == std::ssize(gemm.d.buffer));
   }));
 }
 

@@ -58,6 +58,10 @@ TEST(Safetensors, RefusesOtherFiles) {
   expectRefused(safetensorsFile("{", ""), "not valid JSON");
   expectRefused(safetensorsFile("[]", ""), "not a JSON object");
   expectRefused(safetensorsFile(std::string(100000, '['), ""), "nested");
+  std::string ones;
+  for (int i = 0; i < 64; ++i) ones += "1,";
+  expectRefused(oneTensor(R"("dtype":"U8","data_offsets":[0,1],"shape":[)" + ones + "1]", 1),
+                "more than 64 items");
   EXPECT_THAT([] { Safetensors{"/no/such/file"}; },
               testing::ThrowsMessage<std::runtime_error>(HasSubstr("no such file")));
 }

@@ -18,7 +18,8 @@ target_compile_definitions(weftlt_cuda_host PRIVATE
 # Machine code for Ampere, Ada and Hopper, and PTX for what comes later. wgmma is sm_90a's alone.
 add_library(weftlt_cuda_kernels OBJECT ${cuda_kernels})
 target_link_libraries(weftlt_cuda_kernels PRIVATE weftlt_options)
-target_compile_options(weftlt_cuda_kernels PRIVATE ${WEFTLT_NVCC_FLAGS})
+# As on the CPU, no result may depend on which multiply-adds the compiler contracts.
+target_compile_options(weftlt_cuda_kernels PRIVATE -fmad=false)
 set_target_properties(weftlt_cuda_kernels PROPERTIES CUDA_ARCHITECTURES OFF CUDA_VISIBILITY_PRESET hidden)
 set_source_files_properties(${cuda_kernels} PROPERTIES COMPILE_OPTIONS
   "-gencode=arch=compute_80,code=[sm_80,sm_90,compute_80]")

@@ -23,8 +23,6 @@ if(CUDAToolkit_FOUND)
     set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
     set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
   endif()
-  # As on the CPU, no result may depend on which multiply-adds the compiler contracts.
-  set(WEFTLT_NVCC_FLAGS -fmad=false)
 elseif(WEFTLT_CUDA STREQUAL AUTO)
   message(STATUS "Skipping the CUDA back end, which needs the CUDA Toolkit 12.5 or later.")
 else()

@@ -5,6 +5,7 @@ import os
 import pathlib
 import pty
 import resource
+import signal
 import subprocess
 
 import checkpoints
@@ -419,3 +420,26 @@ def test_it_streams_and_shows_a_bar_on_a_terminal(tmp_path):
     subprocess.run(command, stderr=terminal, check=True)
     assert b"#" in os.read(screen, 1 << 16)
     assert int((tmp_path / "kilobytes").read_text()) < 2 * 16 * 1024 + 8 * 1024
+
+
+def test_a_kill_leaves_nothing_behind(tmp_path):
+    save_file({f"{layer}.weight": torch.ones(2048, 2048) for layer in range(12)}, tmp_path / "in")
+    packer = pathlib.Path(os.environ["WEFTLT_BIN"], "weftlt-pack")
+    screen, terminal = pty.openpty()
+    command = [packer, tmp_path / "in", tmp_path / "out", "--dtype", "int4", "--threads", "1"]
+    with subprocess.Popen(command, stderr=terminal) as process:
+        os.read(screen, 1)  # the bar has begun, and so has the output
+        process.kill()
+    assert (process.returncode, os.listdir(tmp_path)) == (-signal.SIGKILL, ["in"])
+
+
+def test_a_huge_shape_is_refused_in_little_memory(program, tmp_path):
+    header = b'{"w":{"dtype":"U8","data_offsets":[0,0],"shape":[' + b"0," * 40_000_000 + b"0]}}"
+    (tmp_path / "in").write_bytes(len(header).to_bytes(8, "little") + header)
+    program(
+        "weftlt-pack",
+        "--list",
+        tmp_path / "in",
+        fails="more than 64 items",
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (64 << 20, 64 << 20)),
+    )

@@ -19,6 +19,9 @@ constexpr Index kBlocksPerWorker = 16;
 // that other cores have packed.
 constexpr Index kOwnTokens = 192;
 
+// With this many rows each, they do better to pack the same tokens than to fetch each other's.
+constexpr Index kOwnRows = 256;
+
 // Bounds the scratch, except where K is so large that one group of tokens exceeds it.
 constexpr Index kPackedTokenBytes = 32 << 20;
 
@@ -97,8 +100,10 @@ void splitTokens(const Problem& problem, const Routine& routine, Index mostToken
   plan.tokenBlocks = ceilDiv(n, plan.blockTokens);
 
   const Index columns = plan.tokenBlocks * problem.batches;
-  const bool ownColumns =
-      columns >= plan.workers && plan.columnBytes() <= kPackedTokenBytes / plan.workers;
+  const bool packsCheaply =
+      routine.coding == TokenCoding::floats && plan.rows.size() >= kOwnRows * plan.workers;
+  const bool ownColumns = (columns >= plan.workers || packsCheaply) &&
+                          plan.columnBytes() <= kPackedTokenBytes / plan.workers;
   if (plan.workers > 1 && !ownColumns && !problem.groups.present() &&
       plan.columnBytes() > caches().l2 / 4) {
     plan.sharedColumns = std::clamp<Index>(kPackedTokenBytes / plan.columnBytes(), 1, columns);

@@ -59,14 +59,18 @@ double timeFor(Isa isa, Form form, const Problem& problem, Index tokenCount) {
   const IsaTraits& traits = traitsOf(isa);
   const auto tokens = static_cast<double>(tokenCount);
   if (!isQuantised(problem.weight.type)) {
-    // Prefill pays once to transpose the weight. Decode pays for each token: to add up its partial
-    // sums, more with 16 registers, and more if the weight is widened or swizzled again and again.
+    // Prefill pays once to transpose the weight. Decode pays for each token: more with 16
+    // registers, if the weight is widened or swizzled again and again, if K is so short that adding
+    // up the partial sums shows, and if it is so long that the tokens overflow L2.
     constexpr double kTransposing = 6;
     const bool widens = traits.kind == IsaTraits::general && elementBytes(problem.weight.type) == 2;
-    const double addingUp = 1.5 * static_cast<double>(problem.weight.pieceLength()) /
-                            static_cast<double>(problem.k() + 1);
-    const double decodeRate = (traits.registers < 32 ? 1.3 : widens ? 1.035 : 1.005) +
-                              addingUp + (problem.weight.swizzled ? 0 : 0.03);
+    const auto chunks =
+        static_cast<double>(problem.k() + 1) / static_cast<double>(problem.weight.pieceLength());
+    const double decodeRate = (traits.registers < 32 ? 1.3
+                               : widens              ? 1.035
+                                                     : 1.005) +
+                              (problem.weight.swizzled ? 0 : 0.03) + 1.5 / chunks +
+                              std::clamp((chunks - 1024) / 40000, 0.0, 0.1);
     const double time = form == Form::decode ? decodeRate * tokens : tokens + kTransposing;
     return time / traits.floatSpeed;
   }

@@ -147,23 +147,21 @@ class WideningProduct {
 
   template <class T>
   WEFTLT_DEVICE void accumulate(int step, int end, Sums& sums) const {
-    const auto depth = static_cast<int>(problem_.k());
+    const auto depth = static_cast<int>(lesser(problem_.k(), Index{end} * kStepDepth));
     WEFTLT_ROLLED
-    for (; step < end; step += kWarps) {
-      // A group past the end repeats the step's first, and is not used.
-      const auto startOf = [&](int group) {
-        const int k = step * kStepDepth + group * kLeastGroup;
-        return k < depth ? k : step * kStepDepth;
-      };
-      Octet codes[kGroups][kRowGroups];
+    for (int first = step * kStepDepth; first < depth; first += kWarps * kStepDepth) {
+      Octet codes[kGroups][kRowGroups] = {};
       WEFTLT_UNROLLED
       for (int i = 0; i < kGroups * kRowGroups; ++i) {
-        codes[i / kRowGroups][i % kRowGroups] = readers_.weightCodes.readAligned(
-            rows_[i % kRowGroups], octetAt(startOf(i / kRowGroups)));
+        const int k = first + i / kRowGroups * kLeastGroup;
+        if (k < depth)
+          codes[i / kRowGroups][i % kRowGroups] =
+              readers_.weightCodes.readAligned(rows_[i % kRowGroups], octetAt(k));
       }
       WEFTLT_UNROLLED
       for (int i = 0; i < kGroups; ++i) {
-        if (i == 0 || startOf(i) > startOf(0)) add<T>(startOf(i), codes[i], sums);
+        const int k = first + i * kLeastGroup;
+        if (k < depth) add<T>(k, codes[i], sums);
       }
     }
   }
