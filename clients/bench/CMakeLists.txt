@@ -5,7 +5,6 @@ add_library(weftlt_bench STATIC
   mode_matmul.cpp
   mode_models.cpp
   mode_pack.cpp
-  
   mode_suite.cpp
   mode_tensor.cpp
   mode_tune.cpp
@@ -13,6 +12,7 @@ add_library(weftlt_bench STATIC
   options.cpp
   peer_blas.cpp
   peers.cpp
+  read_spec.cpp
   replay_log.cpp
   report.cpp
   roof.cpp
@@ -23,7 +23,7 @@ target_link_libraries(weftlt_bench PUBLIC weftlt_native ${CMAKE_DL_LIBS})
 # For the two headers that the log, the tuning files and the bench share: spellings and text files.
 target_include_directories(weftlt_bench PUBLIC ${PROJECT_SOURCE_DIR}/library/src)
 # Nothing that it times is its own, but for the roofs and the tiny call.
-target_compile_options(weftlt_bench PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>)
+target_compile_options(weftlt_bench PRIVATE $<$<AND:$<COMPILE_LANGUAGE:CXX>,$<CONFIG:Release>>:-O1>)
 set_source_files_properties(roof.cpp tiny_call.cpp PROPERTIES COMPILE_OPTIONS -O2)
 
 add_executable(weftlt-bench main.cpp)

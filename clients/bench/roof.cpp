@@ -86,7 +86,7 @@ WEFTLT_WIDEST std::uint64_t readStreams(const std::byte* data, std::size_t size,
   V sums[kChains] = {};                                            \
   V x = V{} + 0.5F;                                                \
   for (std::int64_t step = 0; step < kProbeSteps; ++step) {        \
-    _Pragma("GCC unroll 12") for (V & sum : sums) {                \
+    _Pragma("GCC unroll 12") for (V& sum : sums) {                 \
       asm volatile("" : WEFTLT_REGISTER(x), WEFTLT_REGISTER(sum)); \
       sum = update;                                                \
     }                                                              \

@@ -18,7 +18,7 @@ LOSS = 0.97
 
 def table(heading: Iterable[object], rows: Iterable[Iterable[object]]) -> str:
     names = list(heading)
-    lines = [names, ["---"] * len(names), *rows]
+    lines: list[Iterable[object]] = [names, ["---"] * len(names), *rows]
     return "".join("| " + " | ".join(map(str, line)) + " |\n" for line in lines)
 
 

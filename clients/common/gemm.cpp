@@ -104,7 +104,11 @@ void Gemm::bindScales() {
   const auto bind = [&](const Storage& storage, const Matrix& matrix, bool transposed,
                         weftLtMatmulDescAttributes_t attribute) {
     if (!storage.scales) return Scales();
-    Scales scales(device_, *storage.scales, matrix.shape, transposed, spec_.placement);
+    reference::Shape shape = matrix.shape;
+    // Experts that share one matrix of tokens still have one of these each.
+    if (storage.scales->mode == WEFTLT_MATMUL_MATRIX_SCALE_PER_BATCH_SCALAR_32F)
+      shape.batches = spec_.batches;
+    Scales scales(device_, *storage.scales, shape, transposed, spec_.placement);
     fill(scales, storage.type, spec_.fill, spec_.seed + attribute);
     desc_.set(attribute, scales.given);
     return scales;

@@ -1,5 +1,6 @@
 #include "pack/checkpoint.h"
 
+#include <boost/algorithm/string/replace.hpp>
 #include <fstream>
 #include <set>
 
@@ -44,7 +45,12 @@ json Checkpoint::readJson(const fs::path& path) {
             client::kMaxHeaderBytes);
     std::ifstream stream(path, std::ios::binary);
     require(stream.good(), "it cannot be opened");
-    const std::string text(std::istreambuf_iterator<char>(stream), {});
+    std::string text(std::istreambuf_iterator<char>(stream), {});
+    if (path.filename() == "config.json") {
+      // Python writes these, as in Mamba's time_step_limit. No setting that matters here has one.
+      for (const char* word : {"-Infinity", "Infinity", "NaN"})
+        boost::replace_all(text, word, "null");
+    }
     return client::parseObject(text, {.depth = 64, .listLength = 1 << 20, .handWritten = true});
   });
 }

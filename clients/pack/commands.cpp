@@ -98,7 +98,8 @@ class Rank {
   Metadata metadata(json description) const {
     description["version"] = client::kPackedVersion;
     description["tensors"] = json::object();
-    for (const Recipe& recipe : recipes_) description["tensors"][recipe.name] = recipe.describe();
+    for (const Recipe& recipe : recipes_)
+      description["tensors"][recipe.name] = recipe.describeWithSources();
     Metadata all = checkpoint_.metadata();
     all[kPackedKey] = description.dump();
     return all;

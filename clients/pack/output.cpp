@@ -15,14 +15,14 @@ namespace weftlt::pack {
 
 using client::require;
 
-Output::Output(std::filesystem::path path, std::vector<TensorInfo> tensors,
+Output::Output(std::filesystem::path path, const std::vector<TensorInfo>& tensors,
                const Metadata& metadata)
     : path_(std::move(path)),
       temporary_(path_.parent_path() /
                  fmt::format(".weftlt-{}-{}.part", getpid(), fmt::ptr(this))) {
   require(!exists(path_) || is_regular_file(path_),
           "{} is not a regular file; name a .safetensors file to write", path_.string());
-  const std::string header = layOut(std::move(tensors), metadata);
+  const std::string header = layOut(tensors, metadata);
   try {
     open();
     errno = posix_fallocate(descriptor_, 0, static_cast<off_t>(size_));
@@ -38,14 +38,14 @@ Output::Output(std::filesystem::path path, std::vector<TensorInfo> tensors,
 
 Output::~Output() { discard(); }
 
-std::string Output::layOut(std::vector<TensorInfo> tensors, const Metadata& metadata) {
+std::string Output::layOut(const std::vector<TensorInfo>& tensors, const Metadata& metadata) {
   constexpr std::uint64_t kPage = 4096;
-  std::ranges::stable_sort(tensors, std::greater(), [](const TensorInfo& tensor) {
-    return std::countr_zero(tensor.size() | 1024U);
-  });
+  std::multimap<int, TensorInfo, std::greater<>> byAlignment;
+  for (const TensorInfo& tensor : tensors)
+    byAlignment.emplace(std::countr_zero(tensor.size() | 1024U), tensor);
   nlohmann::json header = nlohmann::json::object();
   if (!metadata.empty()) header["__metadata__"] = metadata;
-  for (const TensorInfo& tensor : tensors) {
+  for (const auto& [alignment, tensor] : byAlignment) {
     require(offsets_.emplace(tensor.name, size_).second, "two tensors would be named \"{}\"",
             tensor.name);
     header[tensor.name] = {{"dtype", tensor.dtype},

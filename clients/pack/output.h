@@ -12,7 +12,8 @@ class Output {
  public:
   /// Reserves the whole file, under no name. The data begins at a page, and the tensors whose sizes
   /// allow the widest alignment come first, so that each can be used where it is mapped.
-  Output(std::filesystem::path path, std::vector<TensorInfo> tensors, const Metadata& metadata);
+  Output(std::filesystem::path path, const std::vector<TensorInfo>& tensors,
+         const Metadata& metadata);
   ~Output();
   Output(const Output&) = delete;
   Output& operator=(const Output&) = delete;
@@ -29,7 +30,7 @@ class Output {
   void commit();
 
  private:
-  std::string layOut(std::vector<TensorInfo> tensors, const Metadata& metadata);
+  std::string layOut(const std::vector<TensorInfo>& tensors, const Metadata& metadata);
   void open();
   void discard();
   void writeAt(std::uint64_t offset, std::span<const std::byte> bytes) const;

@@ -39,7 +39,7 @@ struct Recipe : client::PackedEntry {
   }
   std::optional<TensorInfo> biasTensor() const;
 
-  nlohmann::json describe() const;
+  nlohmann::json describeWithSources() const;
   /// Checks all that unpacking relies on.
   static Recipe read(const client::PackedEntry& entry, const nlohmann::json& description);
 };

@@ -14,8 +14,8 @@ std::optional<TensorInfo> Recipe::biasTensor() const {
   return joined;
 }
 
-json Recipe::describe() const {
-  json description = PackedEntry::describe();
+json Recipe::describeWithSources() const {
+  json description = describe();
   description["columns"] = {columns.begin, columns.end};
   if (isCopy) description["copy"] = true;
   for (const Part& part : parts) {

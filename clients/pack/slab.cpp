@@ -202,11 +202,11 @@ void Slab::unpack(weftLtHandle_t handle, const std::array<const std::byte*, 3>& 
 
 void moveBias(Direction direction, const Recipe& recipe, std::byte* joined, const Locator& locate) {
   for (const Part& part : recipe.parts) {
-    const std::optional<TensorInfo>& bias = part.source.bias;
-    if (!bias) continue;
-    const auto bytes = static_cast<Index>(bias->bits() / 8);
+    if (!part.source.bias) continue;
+    const TensorInfo& bias = *part.source.bias;
+    const auto bytes = static_cast<Index>(bias.bits() / 8);
     for (Index expert = 0; expert < part.source.experts; ++expert) {
-      std::byte* from = locate(bias->name) + (expert * part.source.m + part.rows.begin) * bytes;
+      std::byte* from = locate(bias.name) + (expert * part.source.m + part.rows.begin) * bytes;
       std::byte* to = joined + ((part.expert + expert) * recipe.shape.m + part.row) * bytes;
       if (direction == Direction::toSources) std::swap(from, to);
       std::memcpy(to, from, part.rows.size() * bytes);

@@ -23,14 +23,14 @@ struct Line {
   double norm = 0;
 
   Line(const View& matrix, const ScaleView& scales, bool isColumn, std::int64_t index,
-       std::int64_t batch)
+       std::int64_t batch, std::int64_t scaleBatch)
       : values(isColumn ? matrix.shape.rows : matrix.shape.cols) {
     double scale = 1;
     double zero = 0;
     for (std::int64_t k = 0; k < std::ssize(values); ++k) {
       if (k % 32 == 0) {
-        scale = scales.scale(index, k, batch);
-        zero = scales.zero(index, k, batch);
+        scale = scales.scale(index, k, scaleBatch);
+        zero = scales.zero(index, k, scaleBatch);
       }
       values[k] =
           ((isColumn ? matrix.get(k, index, batch) : matrix.get(index, k, batch)) - zero) * scale;
@@ -72,10 +72,12 @@ class Judge {
   void judgeBatch(std::int64_t expert, const std::vector<std::int64_t>& columns) {
     if (columns.empty()) return;
     const std::int64_t batch = tokenBatch(expert);
+    const std::int64_t scaleBatch = operands_.scalesB.batches > 1 ? expert : batch;
     std::vector<Line> tokens;
     tokens.reserve(columns.size());
     for (const std::int64_t col : columns) {
-      tokens.emplace_back(operands_.b, operands_.scalesB, !operation_.transB, col, batch);
+      tokens.emplace_back(operands_.b, operands_.scalesB, !operation_.transB, col, batch,
+                          scaleBatch);
       if (operation_.computeType == WEFTLT_COMPUTE_32F_FAST_8I &&
           isRoundedAgainst(operands_.a.shape.type))
         tokens.back().allowRounding(operands_.scalesA.given.scales != nullptr
@@ -85,9 +87,10 @@ class Judge {
     const bool gated = isGated(operation_.activation);
     for (std::int64_t row = 0; row < operands_.d.shape.rows; ++row) {
       const auto [mainRow, upRow] = gated ? gateAndUpRows(row) : std::pair(row, row);
-      const Line main(operands_.a, operands_.scalesA, operation_.transA, mainRow, expert);
+      const Line main(operands_.a, operands_.scalesA, operation_.transA, mainRow, expert, expert);
       const Line up =
-          gated ? Line(operands_.a, operands_.scalesA, operation_.transA, upRow, expert) : main;
+          gated ? Line(operands_.a, operands_.scalesA, operation_.transA, upRow, expert, expert)
+                : main;
       for (size_t i = 0; i < columns.size(); ++i) {
         Bounded result = activated(linear(main, tokens[i], mainRow, columns[i], expert));
         if (gated) result = product(result, linear(up, tokens[i], upRow, columns[i], expert));

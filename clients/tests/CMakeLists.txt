@@ -42,7 +42,8 @@ foreach(target IN ITEMS weftlt_library_tests weftlt-client-tests)
 endforeach()
 
 set(seeded "RC_PARAMS=seed=1 max_success=150")
-add_test(NAME cpu COMMAND weftlt-tests --gtest_filter=-Gpu*)
+add_test(NAME cpu COMMAND weftlt-tests --gtest_filter=-Gpu*:CpuLongRun.*)
+add_test(NAME cpu.long COMMAND weftlt-tests --gtest_filter=CpuLongRun.*)
 set_tests_properties(cpu PROPERTIES ENVIRONMENT "${seeded}")
 add_test(NAME gpu.device COMMAND weftlt-tests --gtest_filter=-Cpu*)
 set_tests_properties(gpu.device PROPERTIES

@@ -13,7 +13,8 @@ std::atomic<int> untilFailure = -1;
 
 bool mayAllocate() {
   ++count;
-  return untilFailure < 0 || untilFailure-- > 0;
+  if (untilFailure < 0) return true;
+  return untilFailure-- > 0;
 }
 
 }  // namespace

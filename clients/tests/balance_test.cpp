@@ -24,6 +24,7 @@ Split splitOf(std::int64_t m, std::int64_t n, std::int64_t k, int threads) {
   static Split split;
   split = {};
   check(weftLtLoggerSetCallback([](int, const char*, const char* line) {
+    // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): other lines leave it as it is
     std::sscanf(line, "workers=%ld items=%ld rows=%ld tokens=%ld", &split.workers, &split.items,
                 &split.rows, &split.tokens);
   }));

@@ -29,9 +29,7 @@ struct Format {
   weftLtDataType_t type;
   ScaleFormat scales;
 
-  friend void PrintTo(const Format& format, std::ostream* out) {
-    *out << format.name;
-  }  // NOLINT(readability-identifier-naming)
+  friend void PrintTo(const Format& format, std::ostream* out) { *out << format.name; }
 };
 
 inline constexpr std::array kFormats{

@@ -23,6 +23,7 @@ inline Result run(const std::string& program, const std::string& arguments) {
   const TemporaryFile out;
   const TemporaryFile errors;
   const auto path = std::filesystem::read_symlink("/proc/self/exe").replace_filename(program);
+  // NOLINTNEXTLINE(bugprone-command-processor): the tests type what a user would
   const int status = std::system(
       fmt::format("'{}' {} >'{}' 2>'{}'", path.string(), arguments, out.path(), errors.path())
           .c_str());

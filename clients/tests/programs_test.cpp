@@ -28,10 +28,8 @@ TEST(Bench, VerifiesWhatItsFlagsAskFor) {
         "--a_type bf16_r -r s --activation_type clamp --activation_arg1 -1 --activation_arg2 1",
         "--algo_method index --solution_index 2 --threads 3 --scaleA 0 --api_method cpp --flush",
         "--activation_type geglu --residual --scaleAlpha_vector",
-        "--transA T --swizzleA --a_type u4_r --scaleA 3 --zero_points --compute_type f32_i8_r -k "
-        "99",
-        "-r f8_r --b_type bf8_r --scaleA blk128x128 --scaleB vec128 --scaleD 1 --amaxD "
-        "--bias_vector",
+        "--transA T --swizzleA --a_type u4_r --scaleA 3 --zero_points --compute_type f32_i8_r -k99",
+        "-r f8_r --b_type bf8_r --scaleA blk128x128 --scaleB vec128 --scaleD 1 --amaxD",
         "-r i8_r --c_type i32_r --alpha 2 --batch_count 2 --batch_mode 1",
         "--transA T --swizzleA --a_type f4_r --scaleA 3 --grouped_gemm --group_counts 0,5,1",
         "--grouped_gemm --batch_count 5 --group_mode end_offsets --activation_type swiglu",

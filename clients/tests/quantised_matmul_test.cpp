@@ -24,6 +24,24 @@ TEST_P(Quantised, IsExactAroundEveryEdge) {
   }
 }
 
+TEST_P(Quantised, ZeroKReadsNoScale) {
+  GemmSpec spec = layer(WEFTLT_R_8I, 18, 3, 0);
+  spec.b.scales = {kPerLine};
+  spec.placement = Placement::atEnd;  // so the empty scales begin at a guard page
+  expectRight(spec);
+}
+
+TEST(RoundedTokens, GiveExactlyZeroAgainstAZeroWeight) {
+  GemmSpec spec = layer(WEFTLT_R_32F, 18, 3, 200);
+  spec.a.type = WEFTLT_R_8I;
+  spec.a.swizzle = false;
+  spec.computeType = WEFTLT_COMPUTE_32F_FAST_8I;
+  spec.fill = Fill::normDist;
+  Gemm gemm(testDevice(), spec);
+  setAll(gemm.a, 0);
+  forEachKernel(gemm, [&] { EXPECT_THAT(valuesOf(gemm.d), Each(0)); });
+}
+
 TEST_P(Quantised, KeepsTokensOfEveryTypeExact) {
   for (const auto tokens : {WEFTLT_R_32F, WEFTLT_R_16F, WEFTLT_R_16BF, WEFTLT_R_8F_E4M3,
                             WEFTLT_R_8F_E5M2, WEFTLT_R_8I, WEFTLT_R_8U}) {

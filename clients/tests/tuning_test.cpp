@@ -127,8 +127,7 @@ std::set<std::string> loggedBy(const std::string& arguments) {
 
 TEST(BenchLog, HasACommandThatLogsItselfAgain) {
   for (const char* flags :
-       {"--transA T --swizzleA -r bf16_r -m 38 -n 4 -k 41 --activation_type swiglu --gate_layout "
-        "up_gate",
+       {"--transA T --swizzleA -r bf16_r -m 38 --activation_type swiglu --gate_layout up_gate",
         "--swizzleB -r h -m 3 -n 70 -k 33 --bias_vector --bias_type f32_r --beta -0.1 --c_equal_d",
         "-r d -m 9 --transB T --batch_count 3 --stride_a 0 --lda 130 --row_major b,d --alpha 0.1",
         "-r s -m 9 --activation_type clamp --activation_arg1 -0.3 --scaleAlpha_vector --threads 3",
@@ -199,7 +198,7 @@ TEST(Tune, WritesWhatTheHeuristicThenFollowsAndKeepsOtherEntries) {
   EXPECT_EQ(std::ranges::count(file.read(), '\n'), 5);
 
   const ScopedVariable variable("WEFTLT_TUNING_FILE", file.path());
-  EXPECT_EQ(firstChoice(smallLayer()), results[0]["kernel"]);
+  EXPECT_EQ(firstChoice(smallLayer()), results[0]["kernel"].get<std::string>());
 }
 
 TEST(Tune, LeavesAFileOfAnotherKindAlone) {

@@ -319,6 +319,7 @@ def test_a_sharded_folder_reads_as_one_file_whatever_edited_its_index(program, t
         save_file({name: tensors[name] for name in files if files[name] == file}, tmp_path / file)
     index = "\ufeff// edited\n" + json.dumps({"weight_map": files}, indent=3) + "\n\n"
     (tmp_path / "model.safetensors.index.json").write_bytes(index.replace("\n", "\r\n").encode())
+    (tmp_path / "config.json").write_text('{"time_step_limit": [-Infinity, Infinity, NaN]}')
     save_file(tensors, tmp_path / "whole")
     for source, output in ((tmp_path, "a"), (tmp_path / "whole", "b")):
         program("weftlt-pack", source, tmp_path / output)

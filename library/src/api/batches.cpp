@@ -21,7 +21,7 @@ void checkPointerArrays(const Problem& problem) {
   for (int index = 0; index < problem.batches; ++index) {
     if (problem.groups.present()) {
       tokens = problem.groups.stated(index, tokens.end);
-      if (tokens.size() == 0) continue;  // it may live on another rank
+      if (tokens.empty()) continue;  // it may live on another rank
     }
     const auto checked = [&](const Matrix& matrix, const char* name) {
       const Matrix one = matrix.batch(index);

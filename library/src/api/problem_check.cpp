@@ -100,6 +100,7 @@ void placeScales(const MatmulDesc& desc, Problem& problem, bool binds) {
       scales.attach();
       scales.requireApartFrom(tensorOf(problem.d, tokenBatches(problem), "D"));
     }
+    if (problem.k() == 0) continue;  // like alpha, they would scale nothing, and are not read
     if (scales.applyAlongK()) {
       (ofWeight ? problem.weightScales : problem.tokenScales) = view;
       continue;

@@ -97,9 +97,13 @@ class TokenPacker {
     }
     const Index codeBytes = routine_.coding == TokenCoding::shorts ? 2 : 1;
     for (Index done = 0; done < count; done += runDepth_, runs += stride) {
-      const TokenRun run = unit_.encode(values + done, lesser(count - done, runDepth_), rounds_,
-                                        routine_.coding, codes + done * codeBytes);
-      *runs = {run.scale, startsRun ? run.sum : runs->sum + run.sum};
+      TokenRun run = unit_.encode(values + done, lesser(count - done, runDepth_), rounds_,
+                                  routine_.coding, codes + done * codeBytes);
+      if (!startsRun) {
+        run.sum += runs->sum;
+        std::ranges::transform(run.wordSums, runs->wordSums, run.wordSums, std::plus());
+      }
+      *runs = run;
     }
   }
 

@@ -23,7 +23,8 @@ inline constexpr Index kMostRunDepth = 128;
 /// One token in one run.
 struct TokenRun {
   float scale;
-  std::int32_t sum;  // of its integer codes
+  std::int32_t sum;          // of its integer codes
+  std::int32_t wordSums[4];  // of the bytes in each word of a piece
 };
 
 /// Tokens in the order that the kernels read them: [block of K][group][step][token][16 bytes].

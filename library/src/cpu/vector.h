@@ -7,7 +7,11 @@
 #include "numeric/integer.h"
 
 // Loops over arrays of vectors must be unrolled for the arrays to become registers.
+#ifdef WEFTLT_KEEP_LOOPS
+#define WEFTLT_UNROLL
+#else
 #define WEFTLT_UNROLL _Pragma("GCC unroll 64")
+#endif
 
 #define WEFTLT_INLINE_LAMBDA __attribute__((always_inline))
 

@@ -23,11 +23,11 @@ inline TokenRun encodeTokens(const float* values, Index count, bool rounds, Toke
   // A subnormal scale has no inverse.
   const float inverse = scale >= 0x1p-126F ? 1 / scale : 0;
 
-  Words sums{};
+  Words sums[kPieceBytes / kCount] = {};  // by place in a piece
   for (Index at = 0; at < count; at += kCount) {
     const Words whole = bitCast<Words>(load<Floats>(values + at) * inverse + kRounder) -
                         bitCast<std::uint32_t>(kRounder);
-    sums += whole;
+    sums[at % kPieceBytes / kCount] += whole;
     if (coding == TokenCoding::shorts) {
       store(codes + 2 * at, __builtin_convertvector(whole, Shorts));
     } else {
@@ -35,8 +35,11 @@ inline TokenRun encodeTokens(const float* values, Index count, bool rounds, Toke
     }
   }
   // Infinity becomes NaN, under which the codes do not matter.
-  return {scale + 0 * scale,
-          static_cast<std::int32_t>(foldLanes(sums, [](Words a, Words b) { return a + b; }))};
+  TokenRun run{scale + 0 * scale, 0, {}};
+  WEFTLT_UNROLL
+  for (Index i = 0; i < kPieceBytes; ++i) run.wordSums[i / 4] += sums[i / kCount][i % kCount];
+  for (const std::int32_t part : run.wordSums) run.sum += part;
+  return run;
 }
 
 }  // namespace weftlt::cpu::WEFTLT_ISA

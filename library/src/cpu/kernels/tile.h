@@ -100,10 +100,16 @@ class RegisterTile {
       store(places.sums(i / kVectors, i % kVectors), held[i]);
   }
 
+  /// Each lane takes off its own offsets, since lanes are scaled before they are added up.
   WEFTLT_INLINE static Vector<Sum> start(const TokenRun* runs, Index token) {
-    if constexpr (Arithmetic::kOffset == 0) return Vector<Sum>{};
-    constexpr std::uint32_t kShare = Arithmetic::kOffset / Places::kLanesPerSum;
-    return broadcast<Sum>(0 - kShare * runs[token].sum);
+    if constexpr (Arithmetic::kOffset == 0) {
+      return Vector<Sum>{};
+    } else if constexpr (Places::kLanesPerSum == 1) {
+      return broadcast<Sum>(0 - Arithmetic::kOffset * runs[token].sum);
+    } else {
+      return 0 - Arithmetic::kOffset *
+                     broadcastPiece(reinterpret_cast<const std::byte*>(runs[token].wordSums));
+    }
   }
 
   template <bool kScalesTokens, class TotalAt>
