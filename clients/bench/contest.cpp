@@ -96,8 +96,12 @@ Outcome hold(const client::Device& device, const Contest& contest, int rounds) {
     }
   }
   Outcome outcome{median(ours), median(fractions)};
-  for (const Record& record : records)
-    outcome.rivals.push_back({median(record.seconds), median(record.speedups)});
+  for (const Record& record : records) {
+    // One disturbed turn of ours must not decide the ratio to a rival that ran only once.
+    const double seconds = median(record.seconds);
+    outcome.rivals.push_back(
+        {seconds, record.seconds.size() > 1 ? median(record.speedups) : seconds / outcome.seconds});
+  }
   return outcome;
 }
 

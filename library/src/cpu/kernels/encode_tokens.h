@@ -15,6 +15,11 @@ inline float largestMagnitude(const float* values, Index count) {
   return bitCast<float>(foldLanes(largest, larger));
 }
 
+WEFTLT_INLINE Words sumsOfFours(Words values) {
+  values += shuffle<kLanes<float>, partnerAt<1>>(values, values);
+  return values + shuffle<kLanes<float>, partnerAt<2>>(values, values);
+}
+
 inline TokenRun encodeTokens(const float* values, Index count, bool rounds, TokenCoding coding,
                              std::byte* codes) {
   constexpr Index kCount = kLanes<float>;
@@ -37,8 +42,10 @@ inline TokenRun encodeTokens(const float* values, Index count, bool rounds, Toke
   // Infinity becomes NaN, under which the codes do not matter.
   TokenRun run{scale + 0 * scale, 0, {}};
   WEFTLT_UNROLL
-  for (Index i = 0; i < kPieceBytes; ++i) run.wordSums[i / 4] += sums[i / kCount][i % kCount];
-  for (const std::int32_t part : run.wordSums) run.sum += part;
+  for (Index word = 0; word < 4; ++word) {
+    run.wordSums[word] = sumsOfFours(sums[4 * word / kCount])[4 * word % kCount];
+    run.sum += run.wordSums[word];
+  }
   return run;
 }
 
