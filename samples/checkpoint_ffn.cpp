@@ -13,6 +13,7 @@
 #include <random>
 #include <vector>
 
+#include "common/command_line.h"
 #include "common/safetensors.h"
 #include "reference/matmul.h"
 #include "sample.hpp"
@@ -190,7 +191,7 @@ int main(int argc, char** argv) try {
       ("backend", po::value(&backend)->default_value("cpu"), "auto, cpu or cuda")  //
       ("help,h", "Print this");
   po::variables_map values;
-  po::store(po::command_line_parser(argc, argv)
+  po::store(weftlt::client::parserOf({argv + 1, argv + argc})
                 .options(flags)
                 .positional(po::positional_options_description().add("file", 1))
                 .run(),

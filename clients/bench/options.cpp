@@ -5,6 +5,7 @@
 
 #include "bench/flag_values.h"
 #include "bench/flags.h"
+#include "common/command_line.h"
 
 namespace weftlt::bench {
 namespace {
@@ -107,12 +108,10 @@ void refuseUnsupported(const Flags& flags) {
 Flags readFlags(const std::vector<std::string>& words) {
   po::options_description all;
   all.add(listedFlags()).add(ignoredFlags()).add(unsupportedFlags());
-  // Without abbreviations, a new flag can never make an old command line ambiguous.
-  const auto parsed =
-      po::command_line_parser(words)
-          .options(all)
-          .style(po::command_line_style::default_style & ~po::command_line_style::allow_guessing)
-          .run();
+  const auto parsed = client::parserOf(words)
+                          .options(all)
+
+                          .run();
   for (const std::string& word : po::collect_unrecognized(parsed.options, po::include_positional)) {
     throw std::invalid_argument("\"" + word + "\" is not a flag, nor the value of one");
   }

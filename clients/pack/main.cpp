@@ -4,6 +4,7 @@
 #include <csignal>
 #include <iostream>
 
+#include "common/command_line.h"
 #include "common/require.h"
 #include "pack/commands.h"
 
@@ -110,13 +111,12 @@ void run(int argc, const char* const* argv) {
   all.add(listedFlags()).add_options()("path", po::value<Words>());
   po::positional_options_description positional;
   po::variables_map values;
-  po::store(
-      po::command_line_parser(argc, argv)
-          .options(all)
-          .positional(positional.add("path", -1))
-          .style(po::command_line_style::default_style & ~po::command_line_style::allow_guessing)
-          .run(),
-      values);
+  po::store(client::parserOf({argv + 1, argv + argc})
+                .options(all)
+                .positional(positional.add("path", -1))
+
+                .run(),
+            values);
   if (values.contains("help")) {
     std::cout << kUsage << listedFlags();
     return;

@@ -76,6 +76,7 @@ TEST(Bench, NamesTheCauseOfABadFlag) {
            {"--nonsense", "--nonsense"},
            {"stray", "\"stray\" is not a flag"},
            {"-m many", "--sizem"},
+           {"-m x%value%", "cannot contain %value%"},
            {"-m -4", "--sizem is -4"},
            {"-r f31_r", "--precision is \"f31_r\"; it must be one of f32_r"},
            {"--swizzleA", "TRANSA must be WEFTLT_OP_T"},

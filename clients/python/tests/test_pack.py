@@ -444,3 +444,7 @@ def test_a_huge_shape_is_refused_in_little_memory(program, tmp_path):
         fails="more than 64 items",
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (64 << 20, 64 << 20)),
     )
+
+
+def test_an_argument_like_a_message_template_is_refused(program):
+    program("weftlt-pack", "--%canonical_option%x", fails="cannot contain %canonical_option%")
