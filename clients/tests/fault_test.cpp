@@ -149,7 +149,8 @@ TEST(CpuLongRun, AMillionCallsTakeNoMoreMemory) {
     std::ifstream("/proc/self/statm") >> all >> resident;
     return resident;
   };
-  check(gemm.launch(pointers, nullptr));
+  // ASan keeps stack frames in rings, whose pages are not all touched by the first call.
+  for (int call = 0; call < 50'000; ++call) check(gemm.launch(pointers, nullptr));
   const std::int64_t pages = residentPages();
   const std::size_t allocations = allocationCount();
   for (int call = 0; call < 1'000'000; ++call) check(gemm.launch(pointers, nullptr));
