@@ -50,6 +50,18 @@ Isa detectIsa() {
 #endif
 }
 
+bool isZen5OrLater() {
+#ifdef __x86_64__
+  std::array<unsigned, 4> id{};
+  __get_cpuid(1, id.data(), &id[1], &id[2], &id[3]);
+  const unsigned family = (id[0] >> 8 & 0xF) + (id[0] >> 20 & 0xFF);
+  __builtin_cpu_init();
+  return __builtin_cpu_is("amd") && family >= 26;
+#else
+  return false;
+#endif
+}
+
 /// On Arm the C library does not know, but Linux does.
 Index cacheBytes(int name, int index, Index least, Index most) {
   Index bytes = sysconf(name);
@@ -77,7 +89,8 @@ Index quotaCores() {
 const Caches& caches() {
   // The bounds stand in where a hypervisor reports nothing, or a cache that cores share.
   static const Caches kCaches{cacheBytes(_SC_LEVEL1_DCACHE_SIZE, 0, 32 << 10, 64 << 10),
-                              cacheBytes(_SC_LEVEL2_CACHE_SIZE, 2, 256 << 10, 2 << 20)};
+                              cacheBytes(_SC_LEVEL2_CACHE_SIZE, 2, 256 << 10, 2 << 20),
+                              isZen5OrLater()};
   return kCaches;
 }
 

@@ -10,10 +10,13 @@ namespace weftlt::cpu {
 
 inline constexpr Index kCacheLineBytes = 64;
 
-/// One core's data caches, in bytes.
+/// One core's data caches.
 struct Caches {
-  Index l1;
+  Index l1;  // in bytes
   Index l2;
+  /// Whether weights are best fetched all the way into L1. That gains a sixth on Zen 5, which can
+  /// wait for over a hundred lines at once, and loses a tenth on Zen 4.
+  bool fetchesIntoL1;
 };
 
 const Caches& caches();

@@ -69,7 +69,7 @@ double timeFor(Isa isa, Form form, const Problem& problem, Index tokenCount) {
     const double decodeRate = (traits.registers < 32 ? 1.3
                                : widens              ? 1.035
                                                      : 1.005) +
-                              (problem.weight.swizzled ? 0 : 0.03) + 1.5 / chunks +
+                              (problem.weight.swizzled ? 0 : 0.03) + 4 / chunks +
                               std::clamp((chunks - 1024) / 40000, 0.0, 0.1);
     const double time = form == Form::decode ? decodeRate * tokens : tokens + kTransposing;
     return time / traits.floatSpeed;

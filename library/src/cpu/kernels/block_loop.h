@@ -14,7 +14,10 @@ namespace weftlt::cpu::WEFTLT_ISA {
 template <class KernelForm>
 class BlockLoop {
   using Operand = typename KernelForm::Operand;
+  using Sum = typename KernelForm::Sum;
   static constexpr Index kStripRows = KernelForm::kStripRows;
+  /// The tiles of a thin strip share a call of the epilogue.
+  static constexpr Index kDeliveredGroups = kEpilogueVectors<Sum> * kLanes<Sum> / kStripRows;
 
  public:
   static Routine routine(DataType weightType) {
@@ -98,31 +101,36 @@ class BlockLoop {
     Index passes = 0;
     for (Index i = 0; i < packed.groups; ++i) passes += KernelForm::passes(packed.group(i).size());
     const bool streamed = next.swizzled && packed.tokens.size() <= streamedTokens();
-    Prefetcher ahead =
-        streamed
-            ? Prefetcher()
-            : Prefetcher(next.asBytes(), chunks.size() * passes +
-                                             swizzlingSteps(strip(block, rows.begin, depthBlock)));
+    Prefetcher ahead = streamed
+                           ? Prefetcher(block.fetchesIntoL1)
+                           : Prefetcher(next.asBytes(),
+                                        chunks.size() * passes +
+                                            swizzlingSteps(strip(block, rows.begin, depthBlock)),
+                                        block.fetchesIntoL1);
     Tile tile = stageStrip(block, rows, depthBlock, ahead);
 
-    const Index row = rows.begin - block.rows.begin;
-    for (Index index = 0; index < packed.groups; ++index) {
+    std::byte* sums = block.runningSums + (rows.begin - block.rows.begin) * packed.tokens.size() *
+                                              KernelForm::kSumBytes;
+    for (Index index = 0, delivered = 0; index < packed.groups; ++index) {
       const Range group = packed.group(index);
       tile.tokens = packed.at(chunks, group);
       tile.tokenRuns = packed.runsAt(chunks, group);
-      tile.sums = block.runningSums +
-                  (row * packed.tokens.size() + group.begin * kStripRows) * KernelForm::kSumBytes;
+      tile.sums = sums + group.begin * kStripRows * KernelForm::kSumBytes;
+      tile.finished = sums + group.begin * kStripRows * sizeof(Sum);
       if (tile.firstBlock && (tile.scales != nullptr || chunks.empty()))
         __builtin_memset(tile.sums, 0, group.size() * kStripRows * KernelForm::kSumBytes);
       if (!chunks.empty())
         multiplyTile(group.size(), tile, ahead, std::make_integer_sequence<Index, kGroupTokens>{});
-      if (tile.lastBlock) deliver(block, tile.sums, rows, group);
+      if (tile.lastBlock && ((index + 1) % kDeliveredGroups == 0 || index + 1 == packed.groups)) {
+        deliver(block, sums + delivered * kStripRows * sizeof(Sum), rows, {delivered, group.end});
+        delivered = group.end;
+      }
     }
   }
 
   WEFTLT_INLINE static void deliver(const Block& block, const std::byte* sums, Range rows,
                                     Range group) {
-    constexpr Index kBytes = sizeof(typename KernelForm::Sum);
+    constexpr Index kBytes = sizeof(Sum);
     std::byte* stash = block.stash;
     if (stash != nullptr)
       stash += (group.begin * block.stashStride + rows.begin - block.rows.begin) * kBytes;

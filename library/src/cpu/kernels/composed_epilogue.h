@@ -92,7 +92,7 @@ template <class Real>
 [[gnu::noinline]] void runComposed(const Problem& problem, const TileValues<Real>& first,
                                    const TileValues<Real>& up, Range rows, Range tokens) {
   const TileIo<Real> io(problem, first, up, rows, tokens);
-  interpret<VectorMath<Real>, Vector<Real>, kGroupTokens * TileValues<Real>::kMostVectors>(
+  interpret<VectorMath<Real>, Vector<Real>, TileValues<Real>::kMostVectors>(
       problem.composed->program, io.vectors(), io);
 }
 

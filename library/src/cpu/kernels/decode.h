@@ -92,6 +92,7 @@ struct Decode {
     constexpr Index kVectors = passVectors(kTokens);
     constexpr Index kCount = kTokens * kVectors;
     constexpr Index kChains = chains(kTokens);
+    constexpr bool kHeavy = Operand::kMayHaveScales || kTokens * Operand::kSteps > kGroupTokens;
     const Tile tile = given;  // copies can stay in registers
     Prefetcher ahead = prefetcher;
     const Places places{tile, firstVector};
@@ -106,11 +107,7 @@ struct Decode {
       WEFTLT_UNROLL
       for (Index i = 0; i < kVectors; ++i) operands[i].takeZeros(tile.zeros, row + places.rowOf(i));
       do {
-        ahead.step();
-        if constexpr (passes(kTokens) == 1)
-          Operand::kMayHaveScales || kTokens* Operand::kSteps > kGroupTokens
-              ? fetchFarAhead(weights)
-              : nudgeHardwarePrefetcher(weights);
+        passes(kTokens) == 1 ? ahead.stepAt(weights, kHeavy) : ahead.step();
         WEFTLT_UNROLL
         for (Index turn = 0; turn < kTurns; ++turn) {
           accumulate<kTokens>(operands, weights + turn * kPanelVectors * kVectorBytes, tokens, turn,
@@ -179,7 +176,7 @@ struct Decode {
               unzip<0>(parts[2 * i], parts[2 * i + 1]) + unzip<1>(parts[2 * i], parts[2 * i + 1]);
       }
       parts[0] = shuffle<kLanes<Total>, laneOfRow<kParts>>(parts[0], parts[0]);
-      store(tile.sums + vector / kParts * kVectorBytes, parts[0]);
+      store(tile.finished + vector / kParts * kVectorBytes, parts[0]);
     }
   }
 };

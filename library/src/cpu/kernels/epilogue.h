@@ -42,19 +42,19 @@ template <class Real>
                    tokens);
 }
 
-/// Converts int32 sums, as many rows at a time as a tile of `Real` holds.
+/// Converts int32 sums, as many at a time as a tile of `Real` holds.
 template <class Real>
 void finishIntegers(const Problem& problem, const TileSums& tile) {
-  constexpr Index kRows = TileValues<Real>::kMostVectors * kLanes<Real>;
+  constexpr Index kRows = kEpilogueVectors<Real> * kLanes<Real>;
   using Integers = VectorOf<std::int32_t, kLanes<Real>>;
   // finishTile reads whole vectors from wherever the second half begins.
   Real converted[2][kGroupTokens * kRows + kPanelRows];
-  for (Index first = 0; first < tile.rows.size(); first += kRows) {
-    const Index rows = lesser(tile.rows.size() - first, kRows);
+  const auto finishPart = [&](Range rows, Range tokens) {
     const auto convert = [&](const std::byte* sums, Index stride, Real* to) {
-      for (Index token = 0; sums != nullptr && token < tile.tokens.size(); ++token) {
-        const auto* from = reinterpret_cast<const std::int32_t*>(sums) + token * stride + first;
-        for (Index row = 0; row < rows; row += kLanes<Real>)
+      for (Index token = 0; sums != nullptr && token < tokens.size(); ++token) {
+        const auto* from = reinterpret_cast<const std::int32_t*>(sums) +
+                           (tokens.begin + token) * stride + rows.begin;
+        for (Index row = 0; row < rows.size(); row += kLanes<Real>)
           store(to + token * kRows + row,
                 __builtin_convertvector(load<Integers>(from + row), Vector<Real>));
       }
@@ -64,8 +64,13 @@ void finishIntegers(const Problem& problem, const TileSums& tile) {
                                kRows,
                                convert(tile.firstHalf, tile.firstHalfStride, converted[1]),
                                kRows,
-                               {tile.rows.begin + first, tile.rows.begin + first + rows},
-                               tile.tokens});
+                               {tile.rows.begin + rows.begin, tile.rows.begin + rows.end},
+                               {tile.tokens.begin + tokens.begin, tile.tokens.begin + tokens.end}});
+  };
+  for (Index across = 0; across * kGroupTokens < tile.tokens.size(); ++across) {
+    for (Index down = 0; down * kRows < tile.rows.size(); ++down)
+      finishPart(piece(down, kRows, tile.rows.size()),
+                 piece(across, kGroupTokens, tile.tokens.size()));
   }
 }
 

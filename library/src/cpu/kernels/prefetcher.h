@@ -8,40 +8,23 @@
 
 namespace weftlt::cpu::WEFTLT_ISA {
 
-// Prefetching into L1 was 10% slower on Zen 4.
-inline constexpr int kIntoL2 = 2;
-
-WEFTLT_INLINE void prefetch(std::uintptr_t address) {
+WEFTLT_INLINE void prefetch(std::uintptr_t address, bool intoL1 = false) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr): a pointer may not go past the weight's end.
-  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, kIntoL2);
+  const auto* line = reinterpret_cast<const void*>(address);
+  intoL1 ? __builtin_prefetch(line, 0, 3) : __builtin_prefetch(line, 0, 2);
 }
 
-/// Keeps the hardware's prefetcher ahead of a loop that reads chunks in order, by touching every
-/// other cache line. On Zen 4 that gains 5%, where touching all of them, or several streams, loses.
-WEFTLT_INLINE void nudgeHardwarePrefetcher(const std::byte* chunk) {
-  const std::uintptr_t ahead = reinterpret_cast<std::uintptr_t>(chunk) + 8 * kChunkBytes;
-  prefetch(ahead);
-  prefetch(ahead + 2 * kCacheLineBytes);
-}
-
-/// The hardware falls behind a loop that spends longer on each byte, as one that unpacks does.
-/// Fetching every line far ahead gains such a loop 20% to 80% on Zen 4.
-WEFTLT_INLINE void fetchFarAhead(const std::byte* chunk) {
-  const std::uintptr_t ahead = reinterpret_cast<std::uintptr_t>(chunk) + 40 * kChunkBytes;
-  WEFTLT_UNROLL
-  for (Index line = 0; line < kChunkBytes; line += kCacheLineBytes) prefetch(ahead + line);
-}
-
-/// Fetches the next strip of the weight, a few cache lines in each step of the multiply-add loop,
-/// so that memory and arithmetic overlap. It takes turns between the strip's contiguous streams.
+/// Fetches the weight a few cache lines in each step of the multiply-add loop, so that memory and
+/// arithmetic overlap.
 class Prefetcher {
  public:
-  /// Fetches nothing.
-  WEFTLT_INLINE Prefetcher() = default;
+  /// For a weight that is read once, in order of address.
+  WEFTLT_INLINE explicit Prefetcher(bool intoL1) : follows_(true), intoL1_(intoL1) {}
 
-  /// Spreads `strip` over `steps` calls of step().
-  WEFTLT_INLINE Prefetcher(const Matrix& strip, Index steps)
-      : address_(reinterpret_cast<std::uintptr_t>(strip.data)) {
+  /// Spreads the next `strip` over `steps` calls of step(). It takes turns between the strip's
+  /// contiguous streams.
+  WEFTLT_INLINE Prefetcher(const Matrix& strip, Index steps, bool intoL1)
+      : intoL1_(intoL1), address_(reinterpret_cast<std::uintptr_t>(strip.data)) {
     const Index bytes = elementBytes(strip.type);
     Index streamBytes = 0;
     if (strip.swizzled) {
@@ -62,7 +45,7 @@ class Prefetcher {
   /// An even pace matters: a burst fills the core's queue of misses, and stalls the arithmetic.
   WEFTLT_INLINE void step() {
     for (owed_ += lines_; owed_ > 0; owed_ -= steps_) {
-      prefetch(address_);
+      prefetch(address_, intoL1_);
       address_ += stride_;
       if (--streamsLeft_ == 0) {
         streamsLeft_ = streams_;
@@ -71,7 +54,32 @@ class Prefetcher {
     }
   }
 
+  /// As step(), for a loop that is at this chunk of the weight itself.
+  ///
+  /// On Zen 4 the hardware keeps up with a light loop, and touching every other line gains 5%,
+  /// where touching all of them loses. It falls behind a heavy one, which gains 20% to 80% from
+  /// all.
+  WEFTLT_INLINE void stepAt(const std::byte* chunk, bool heavyLoop) {
+    if (!follows_) return step();
+    if (intoL1_) return fetchChunk<kFarChunks, 1>(chunk, true);
+    heavyLoop ? fetchChunk<kFarChunks, 1>(chunk, false) : fetchChunk<kNearChunks, 2>(chunk, false);
+  }
+
  private:
+  static constexpr Index kNearChunks = 8;
+  static constexpr Index kFarChunks = 40;
+
+  template <Index kChunksAhead, Index kLinesApart>
+  WEFTLT_INLINE static void fetchChunk(const std::byte* chunk, bool intoL1) {
+    const std::uintptr_t ahead =
+        reinterpret_cast<std::uintptr_t>(chunk) + kChunksAhead * kChunkBytes;
+    WEFTLT_UNROLL
+    for (Index line = 0; line < kChunkBytes; line += kLinesApart * kCacheLineBytes)
+      prefetch(ahead + line, intoL1);
+  }
+
+  bool follows_ = false;
+  bool intoL1_ = false;
   std::uintptr_t address_ = 0;
   std::uintptr_t stride_ = 0;
   Index streams_ = 0;

@@ -21,12 +21,18 @@ struct Tile {
   const float* scales;
   const std::uint8_t* zeros;
   const TokenRun* tokenRuns;  // [run][token]
-  /// The running sums, which the first block starts from zero. The last block leaves the finished
-  /// ones here, as [token][row of the strip].
-  std::byte* sums;
+  std::byte* sums;            // running ones, which the first block starts from zero
+  /// Where the last block leaves them, as [token][row of the strip]. A form that keeps them in that
+  /// order all along finds this equal to `sums`.
+  std::byte* finished;
   bool firstBlock;
   bool lastBlock;
 };
+
+/// The most vectors of rows that the epilogue takes at once, for each of kGroupTokens.
+template <class Real>
+inline constexpr Index kEpilogueVectors =
+    greater(kAccumulators / kGroupTokens, kPanelRows / kLanes<Real>);
 
 /// The lanes that share a row of the weight.
 template <class Sum>

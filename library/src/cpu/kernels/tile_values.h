@@ -6,6 +6,7 @@
 
 #include "core/problem.h"
 #include "cpu/kernels/elements.h"
+#include "cpu/kernels/tile.h"
 #include "cpu/kernels/vector_math.h"
 #include "cpu/routines.h"
 
@@ -16,8 +17,7 @@ class TileValues {
   using V = Vector<Real>;
 
  public:
-  static constexpr Index kMostVectors =
-      greater(kAccumulators / kGroupTokens, kPanelRows / kLanes<Real>);
+  static constexpr Index kMostVectors = kGroupTokens * kEpilogueVectors<Real>;
 
   /// alpha * sums + beta * C + bias, for these rows of the weight.
   TileValues(const Problem& problem, const Real* sums, Index sumStride, Range rows, Range tokens)
@@ -46,21 +46,18 @@ class TileValues {
   }
 
   void multiplyBy(const TileValues& other) {
-    forEach([&](V& value, Index token, Index row) {
-      value *= other.values_[token][row / kLanes<Real>];
-    });
+    forEach([&](V& value, Index token, Index row) { value *= other.at(token, row); });
   }
 
   /// Keeps the even rows, and returns the odd ones.
   TileValues splitOddRows() {
-    const Index lastVector = (rows_.size() - 1) / kLanes<Real>;
+    const Index lastRow = rows_.size() - 1;
     rows_ = {rows_.begin / 2, rows_.end / 2};
     TileValues odd(rows_, tokens_);
     forEach([&](V& value, Index token, Index row) {
-      const Index vector = row / kLanes<Real>;
-      const V low = values_[token][2 * vector];
-      const V high = values_[token][lesser(2 * vector + 1, lastVector)];
-      odd.values_[token][vector] = oddLanes(low, high);
+      const V low = at(token, 2 * row);
+      const V high = at(token, lesser(2 * row + kLanes<Real>, lastRow));
+      odd.values_[indexOf(token, row)] = oddLanes(low, high);
       value = evenLanes(low, high);
     });
     return odd;
@@ -74,18 +71,22 @@ class TileValues {
   }
 
   Range rows() const { return rows_; }
-  V at(Index token, Index row) const { return values_[token][row / kLanes<Real>]; }
+  V at(Index token, Index row) const { return values_[indexOf(token, row)]; }
 
  private:
   TileValues(Range rows, Range tokens) : rows_(rows), tokens_(tokens) {}
+
+  Index indexOf(Index token, Index row) const {
+    return row / kLanes<Real> * tokens_.size() + token;
+  }
 
   /// Calls `function(vector, token, row)`, counting from the tile's corner.
   template <class Function>
   WEFTLT_INLINE void forEach(Function function) {
     const Index tokens = tokens_.size();
     const Index rows = rows_.size();
-    for (Index row = 0, vector = 0; row < rows; row += kLanes<Real>, ++vector) {
-      for (Index token = 0; token < tokens; ++token) function(values_[token][vector], token, row);
+    for (Index row = 0, index = 0; row < rows; row += kLanes<Real>) {
+      for (Index token = 0; token < tokens; ++token) function(values_[index++], token, row);
     }
   }
 
@@ -110,7 +111,7 @@ class TileValues {
     });
   }
 
-  V values_[kGroupTokens][kMostVectors];
+  V values_[kMostVectors];
   Range rows_;
   Range tokens_;
 };
