@@ -10,7 +10,7 @@ add_library(weftlt_pack STATIC
   source.cpp)
 target_link_libraries(weftlt_pack PUBLIC weftlt_client weftlt::weftlt)
 # All but the slab only read names and JSON, and are slow to optimise.
-target_compile_options(weftlt_pack PUBLIC -O1)
+target_compile_options(weftlt_pack PUBLIC $<$<CONFIG:Release>:-O1>)
 set_source_files_properties(slab.cpp PROPERTIES COMPILE_OPTIONS -O2)
 
 add_executable(weftlt-pack main.cpp)

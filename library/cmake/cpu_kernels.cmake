@@ -7,7 +7,7 @@ function(weftlt_add_isa library emulated isa)
   set(unit weftlt_${isa})
   if(arg_FLAGS AND emulated)
     set(unit weftlt_${isa}_emulated)
-    set(arg_FLAGS -O1)
+    set(arg_FLAGS -O1 -DWEFTLT_KEEP_LOOPS)
   endif()
   if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")  # whose checks in unrolled loops take minutes to build
     list(APPEND arg_FLAGS -O1 -DWEFTLT_KEEP_LOOPS)

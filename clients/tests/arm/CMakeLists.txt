@@ -7,6 +7,8 @@ set(CMAKE_CXX_STANDARD 20)
 set(WEFTLT_CUDA OFF CACHE STRING "")
 set(BUILD_SHARED_LIBS OFF)
 add_subdirectory(../../.. weftlt)
+# Only the NEON kernels are built as they ship. The rest is slow to optimise, and takes little time.
+target_compile_definitions(weftlt_scalar PRIVATE WEFTLT_KEEP_LOOPS)
 
 set(clients ${CMAKE_CURRENT_SOURCE_DIR}/../..)
 set(google /usr/src/googletest)

@@ -30,6 +30,9 @@ use_prefix() {
 }
 
 # A git repository of the working tree as it is, at $work/repository.
+# For builds of the library that test its packaging: unrolled kernels take twice as long to compile.
+export CXXFLAGS=-DWEFTLT_KEEP_LOOPS
+
 make_repository() {
   mkdir "$work/repository"
   tar -C "$source_dir" --exclude=./build --exclude=./.git -cf - . | tar -C "$work/repository" -xf -

@@ -18,7 +18,8 @@ sources=("${sources[@]/#/$source/}")
 
 # The other instruction sets are never chosen, so their symbols may stay undefined.
 "$2" -std=c++20 -O1 -g1 -fsanitize=thread -Wno-psabi -no-pie -I"$source" -I"$1/library/include" \
-  -DWEFTLT_ISA=scalar -DWEFTLT_VECTOR_BYTES=16 -Wl,--unresolved-symbols=ignore-in-object-files \
+  -DWEFTLT_ISA=scalar -DWEFTLT_VECTOR_BYTES=16 -DWEFTLT_KEEP_LOOPS \
+  -Wl,--unresolved-symbols=ignore-in-object-files \
   "$(dirname "$0")/stress.cpp" "${sources[@]/%/.cpp}" "${untouched[@]}" -o "$work/stress"
 # Older runtimes cannot cope with wide address randomisation.
 fixed=(setarch -R)
