@@ -8,7 +8,8 @@ add_library(weftlt_pack STATIC
   shard.cpp
   slab.cpp
   source.cpp)
-target_link_libraries(weftlt_pack PUBLIC weftlt_client weftlt::weftlt)
+find_package(Threads REQUIRED)
+target_link_libraries(weftlt_pack PUBLIC weftlt_client weftlt::weftlt Threads::Threads)
 # All but the slab only read names and JSON, and are slow to optimise.
 target_compile_options(weftlt_pack PUBLIC $<$<CONFIG:Release>:-O1>)
 set_source_files_properties(slab.cpp PROPERTIES COMPILE_OPTIONS -O2)

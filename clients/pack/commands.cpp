@@ -1,6 +1,8 @@
 #include "pack/commands.h"
 
 #include <algorithm>
+#include <atomic>
+#include <future>
 #include <set>
 
 #include "common/require.h"
@@ -20,6 +22,22 @@ using nlohmann::json;
 constexpr int kSlabsInMemory = 32;
 
 std::string subjectOf(const Recipe& recipe) { return fmt::format("tensor \"{}\"", recipe.name); }
+
+/// Calls `function` with each index, on this thread and one more. It stops at the first error.
+void forEachOnTwoThreads(std::size_t count, const std::function<void(std::size_t)>& function) {
+  std::atomic<std::size_t> next = 0;
+  const auto work = [&] {
+    try {
+      for (std::size_t index = next++; index < count; index = next++) function(index);
+    } catch (...) {
+      next = count;
+      throw;
+    }
+  };
+  std::future<void> other = std::async(work);  // which is deferred if no thread can be started
+  work();
+  other.get();
+}
 
 /// The tensors that pass through unchanged.
 class Rest {
@@ -66,10 +84,14 @@ class Rank {
 
   Output& output() { return output_; }
 
-  void write(weftLtHandle_t handle, Progress& progress) const {
-    for (const Recipe& recipe : recipes_)
+  void write(weftLtHandle_t handle, bool twoAtOnce, Progress& progress) const {
+    const auto writePart = [&](std::size_t index) {
+      if (index == recipes_.size()) return rest_.copyTo(output_, progress);
+      const Recipe& recipe = recipes_[index];
       about(subjectOf(recipe), [&] { write(handle, recipe, progress); });
-    rest_.copyTo(output_, progress);
+    };
+    if (twoAtOnce) return forEachOnTwoThreads(recipes_.size() + 1, writePart);
+    for (std::size_t index = 0; index <= recipes_.size(); ++index) writePart(index);
   }
 
  private:
@@ -234,7 +256,7 @@ void pack(weftLtHandle_t handle, const Options& options) {
     total += ranks.back().output().dataBytes();
   }
   Progress progress(total);
-  for (const Rank& rank : ranks) rank.write(handle, progress);
+  for (const Rank& rank : ranks) rank.write(handle, options.twoAtOnce, progress);
   for (Rank& rank : ranks) rank.output().commit();
   if (recipes.empty())
     fmt::print(

@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include <boost/algorithm/string/classification.hpp>
 #include <boost/algorithm/string/split.hpp>
 #include <boost/program_options.hpp>
@@ -138,7 +140,13 @@ void run(int argc, const char* const* argv) {
 
   const Handle cpu(WEFTLT_DEVICE_CPU);
   if (values.contains("threads")) check(weftLtSetThreadCount(cpu, values["threads"].as<int>()));
-  (values.contains("unpack") ? unpack : pack)(cpu, options);
+  if (values.contains("unpack")) return unpack(cpu, options);
+
+  int threads = 0;
+  check(weftLtGetThreadCount(cpu, &threads));
+  options.twoAtOnce = threads > 1;
+  if (options.twoAtOnce) check(weftLtSetThreadCount(cpu, threads - 1));
+  pack(cpu, options);
 }
 
 }  // namespace
@@ -146,6 +154,12 @@ void run(int argc, const char* const* argv) {
 
 int main(int argc, char** argv) {
   std::signal(SIGXFSZ, SIG_IGN);  // so that a limit on a file's size is an error like a full disk
+#ifdef __GLIBC__
+  // Each tensor's slab then takes the last one's pages, where new ones would cost a fifth of the
+  // time.
+  mallopt(M_MMAP_THRESHOLD, 16 << 20);
+  mallopt(M_TRIM_THRESHOLD, 32 << 20);
+#endif
   try {
     weftlt::pack::run(argc, argv);
     if (std::fflush(stdout) != 0) throw std::runtime_error("standard output cannot be written");

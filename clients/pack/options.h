@@ -31,7 +31,8 @@ struct Options {
   Patterns include, exclude, keep, transposed;
   std::vector<Join> joins;
   bool gptqV2 = false;
-  int ranks = 0;  // 0 writes one file, with no rank in its name
+  bool twoAtOnce = false;  // tensors, so that one is packed while the other is written
+  int ranks = 0;           // 0 writes one file, with no rank in its name
 };
 
 }  // namespace weftlt::pack

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstdio>
+#include <mutex>
 
 namespace weftlt::pack {
 
@@ -22,6 +23,7 @@ class Progress {
 
   void advance(std::uint64_t bytes) {
     constexpr int kWidth = 50;
+    const std::scoped_lock lock(mutex_);
     done_ = std::min(done_ + bytes, total_);
     if (!visible_) return;
     const auto percent = static_cast<int>(100 * done_ / total_);
@@ -32,6 +34,7 @@ class Progress {
   }
 
  private:
+  std::mutex mutex_;
   std::uint64_t total_;
   std::uint64_t done_ = 0;
   bool visible_;
