@@ -14,8 +14,8 @@ inline constexpr Index kCacheLineBytes = 64;
 struct Caches {
   Index l1;  // in bytes
   Index l2;
-  /// Whether weights are best fetched all the way into L1. That gains a sixth on Zen 5, which can
-  /// wait for over a hundred lines at once, and loses a tenth on Zen 4.
+  /// Whether weights are best fetched all the way into L1. That gains a sixth on Zen 5, and
+  /// loses a tenth on Zen 4.
   bool fetchesIntoL1;
 };
 

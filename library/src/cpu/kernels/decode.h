@@ -66,6 +66,7 @@ struct Decode {
   /// From one vector of a panel on.
   struct Places {
     static constexpr Index kRows = kStripRows;
+    static constexpr Index kMostHeld = kAccumulators / 3;
     static constexpr Index kLanesPerSum = Operand::kRowBytes / sizeof(Sum);
     const Tile& tile;
     Index first;

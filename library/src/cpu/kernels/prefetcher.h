@@ -18,6 +18,9 @@ WEFTLT_INLINE void prefetch(std::uintptr_t address, bool intoL1 = false) {
 /// arithmetic overlap.
 class Prefetcher {
  public:
+  /// Fetches nothing.
+  WEFTLT_INLINE Prefetcher() = default;
+
   /// For a weight that is read once, in order of address.
   WEFTLT_INLINE explicit Prefetcher(bool intoL1) : follows_(true), intoL1_(intoL1) {}
 

@@ -13,8 +13,8 @@ struct OuterProduct {
   using Sum = typename Arithmetic::Sum;
   using Word = typename Arithmetic::Word;
 
-  static constexpr Index kVectors = kAccumulators / kGroupTokens;
-  static constexpr Index kPassRows = kVectors * kLanes<Sum>;
+  static constexpr Index kPassVectors = kAccumulators / kGroupTokens;
+  static constexpr Index kPassRows = kPassVectors * kLanes<Sum>;
   static constexpr Index kStripRows = greater(kPassRows, kPanelRows);
   /// Of one row, or of one token.
   static constexpr Index kStepWords = kLanesPerPiece<Sum>;
@@ -24,11 +24,11 @@ struct OuterProduct {
     for (Index row = 0; row < kStripRows; row += kPassRows) {
       if constexpr (sizeof(Sum) == sizeof(float)) {
         if (tile.scales != nullptr) {
-          multiplyPass<kTokens, true>(tile, steps, row, ahead);
+          multiplyScaled<kTokens>(tile, steps, row, ahead);
           continue;
         }
       }
-      multiplyPass<kTokens, false>(tile, steps, row, ahead);
+      multiplyPass<kTokens, kPassVectors, false>(tile, steps, row, ahead);
     }
   }
 
@@ -36,6 +36,7 @@ struct OuterProduct {
   struct Places {
     static constexpr Index kRows = kStripRows;
     static constexpr Index kLanesPerSum = 1;
+    static constexpr Index kMostHeld = kAccumulators / (kVectorBytes == 64 ? 2 : 3);
     const Tile& tile;
     Index row;
     std::byte* corner = tile.sums + row * sizeof(Sum);  // or GCC keeps an address for each sum
@@ -48,7 +49,21 @@ struct OuterProduct {
     }
   };
 
-  template <Index kTokens, bool kScaled>
+  /// A run of integers is over so soon that storing the totals takes a third of the time. In two
+  /// halves they stay in registers, if the tokens are enough to hide a multiply-add's latency.
+  template <Index kTokens>
+  WEFTLT_INLINE static void multiplyScaled(const Tile& tile, Index steps, Index row,
+                                           Prefetcher& ahead) {
+    if constexpr (std::is_integral_v<Sum> && kVectorBytes == 64 && kTokens > 4) {
+      Prefetcher idle;
+      multiplyPass<kTokens, kPassVectors / 2, true>(tile, steps, row, ahead);
+      multiplyPass<kTokens, kPassVectors / 2, true>(tile, steps, row + kPassRows / 2, idle);
+    } else {
+      multiplyPass<kTokens, kPassVectors, true>(tile, steps, row, ahead);
+    }
+  }
+
+  template <Index kTokens, Index kVectors, bool kScaled>
   [[gnu::noinline]] static void multiplyPass(const Tile& given, Index steps, Index row,
                                              Prefetcher& prefetcher) {
     const Tile tile = given;  // copies can stay in registers
@@ -57,7 +72,7 @@ struct OuterProduct {
     const Word* tokens = reinterpret_cast<const Word*>(tile.tokens);
 
     const auto sumRun = [&](Vector<Sum>* sums, Index /*row*/, Index chunks) WEFTLT_INLINE_LAMBDA {
-      Index left = chunks * steps;
+      const Word* end = tokens + chunks * steps * kStepWords * kTokens;
       do {
         ahead.step();
         WEFTLT_UNROLL
@@ -72,7 +87,7 @@ struct OuterProduct {
         }
         weights += kStepWords * kStripRows;
         tokens += kStepWords * kTokens;
-      } while (--left > 0);
+      } while (tokens != end);
     };
     RegisterTile<Arithmetic, kTokens, kVectors, Places>::template sum<kScaled>(tile, {tile, row},
                                                                                sumRun);

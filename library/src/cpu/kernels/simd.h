@@ -69,6 +69,9 @@ WEFTLT_INLINE void keepInRegister([[maybe_unused]] V& value) {
 #endif
 }
 
+/// Keeps offsets from `pointer` in their loop. Otherwise GCC works them out first, and spills them.
+WEFTLT_INLINE void forgetValue(std::byte*& pointer) { asm volatile("" : "+r"(pointer)); }
+
 constexpr std::size_t withinPiece(std::size_t word) { return word % 4; }
 
 /// The 16 bytes at `piece`, repeated.

@@ -39,7 +39,8 @@ template <class Sum>
 inline constexpr Index kLanesPerPiece = kPieceBytes / sizeof(Sum);
 
 /// A register tile's way through its runs. `Places` says where its sums lie in memory, how many
-/// lanes share each (kLanesPerSum), and what the scales of a vector are.
+/// lanes share each (kLanesPerSum), how many totals the registers have room for (kMostHeld), and
+/// what the scales of a vector are.
 ///
 /// `body(sums, row, chunks)` adds one run's products to sums[token * kVectors + vector]. The run's
 /// scales and zero points begin at `row` of the tile's.
@@ -76,9 +77,8 @@ class RegisterTile {
 
   /// The totals stay in registers if there is room for both. In memory they must start as zero.
   template <class Body>
-  WEFTLT_INLINE static void sumScaledRuns(const Tile& tile, const Places& places,
-                                          const Body& body) {
-    constexpr bool kHoldsTotals = 3 * kCount <= kAccumulators;
+  WEFTLT_INLINE static void sumScaledRuns(const Tile& tile, Places places, const Body& body) {
+    constexpr bool kHoldsTotals = kCount <= Places::kMostHeld;
     Floats held[kHoldsTotals ? kCount : 1];
     const auto totalAt = [&](Index i) WEFTLT_INLINE_LAMBDA -> void* {
       return kHoldsTotals ? static_cast<void*>(&held[i]) : places.sums(i / kVectors, i % kVectors);
@@ -94,6 +94,7 @@ class RegisterTile {
       WEFTLT_UNROLL
       for (Index i = 0; i < kCount; ++i) sums[i] = start(runs, i / kVectors);
       body(sums, row, lesser(left, tile.runChunks));
+      forgetValue(places.corner);
       if (kIntegers || runs != nullptr) {
         addScaled<true>(places, row, runs, sums, totalAt);
         runs += kTokens;
