@@ -18,8 +18,8 @@ using client::kPackedKey;
 using client::require;
 using nlohmann::json;
 
-/// Mapped pages count as the process's memory until they are released.
-constexpr int kSlabsInMemory = 32;
+/// For each thread. Mapped pages count as the process's memory until they are released.
+constexpr int kSlabsInMemory = 8;
 
 std::string subjectOf(const Recipe& recipe) { return fmt::format("tensor \"{}\"", recipe.name); }
 
@@ -55,7 +55,7 @@ class Rest {
   }
 
   void copyTo(const Output& output, Progress& progress) const {
-    constexpr std::size_t kStep = 16 << 20;
+    constexpr std::size_t kStep = 8 << 20;
     for (const TensorInfo& tensor : tensors_) {
       const std::span<const std::byte> bytes = checkpoint_.find(tensor.name)->bytes;
       for (std::size_t done = 0; done < bytes.size(); done += kStep) {
