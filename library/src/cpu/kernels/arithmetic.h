@@ -23,7 +23,7 @@ struct ArithmeticBase {
 template <class Real, DataType kType>
 struct Products : ArithmeticBase<Real, kType> {
   WEFTLT_INLINE static Vector<Real> accumulate(Words weights, Words tokens, Vector<Real> sums) {
-    return multiplyAdd(bitCast<Vector<Real>>(weights), bitCast<Vector<Real>>(tokens), sums);
+    return addProducts(weights, tokens, sums);
   }
 };
 

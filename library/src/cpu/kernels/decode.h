@@ -147,7 +147,6 @@ struct Decode {
         sum = Arithmetic::accumulate(
             operands[vector].unpack(load<Words>(weights + vector * kVectorBytes), step),
             kTurns == 1 ? broadcastPiece(at) : broadcast(load<std::uint32_t>(at)), sum);
-        if constexpr (kHoldsWeights && kTurns == 1) keepInRegister(sum);
       }
     }
   }

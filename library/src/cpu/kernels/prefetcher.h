@@ -11,7 +11,8 @@ namespace weftlt::cpu::WEFTLT_ISA {
 WEFTLT_INLINE void prefetch(std::uintptr_t address, bool intoL1 = false) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr): a pointer may not go past the weight's end.
   const auto* line = reinterpret_cast<const void*>(address);
-  intoL1 ? __builtin_prefetch(line, 0, 3) : __builtin_prefetch(line, 0, 2);
+  // No core without AVX-512 gains from L1, so their loops are spared the branch.
+  kVectorBytes == 64 && intoL1 ? __builtin_prefetch(line, 0, 3) : __builtin_prefetch(line, 0, 2);
 }
 
 /// Fetches the weight a few cache lines in each step of the multiply-add loop, so that memory and

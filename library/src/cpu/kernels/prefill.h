@@ -82,7 +82,6 @@ struct OuterProduct {
             const auto rows = load<Words>(weights + word * kStripRows + i % kVectors * kLanes<Sum>);
             const auto token = broadcast(load<Word>(tokens + i / kVectors * kStepWords + word));
             sums[i] = Arithmetic::accumulate(rows, bitCast<Words>(token), sums[i]);
-            if constexpr (!kScaled) keepInRegister(sums[i]);
           }
         }
         weights += kStepWords * kStripRows;

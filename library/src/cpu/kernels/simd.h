@@ -61,13 +61,10 @@ WEFTLT_INLINE Vector<T> broadcast(T value) {
   return value - Vector<T>{};  // unlike adding zero, this keeps -0 and so costs nothing
 }
 
-/// Holds a sum to its place in the order of operations. Left free, GCC moves and spills some.
-template <class V>
-WEFTLT_INLINE void keepInRegister([[maybe_unused]] V& value) {
-#ifdef WEFTLT_X86
-  asm volatile("" : "+v"(value));
-#endif
-}
+/// Adds to `sums` in its own register, and in the order written. Given the intrinsic, GCC reorders
+/// a tile's multiply-adds, and then moves and spills the sums.
+#define WEFTLT_ACCUMULATE(instruction, sums, a, b) \
+  asm volatile(instruction " %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b))
 
 /// Keeps offsets from `pointer` in their loop. Otherwise GCC works them out first, and spills them.
 WEFTLT_INLINE void forgetValue(std::byte*& pointer) { asm volatile("" : "+r"(pointer)); }
@@ -109,6 +106,16 @@ WEFTLT_INLINE Floats multiplyAdd(Floats a, Floats b, Floats c) {
 }
 WEFTLT_INLINE Doubles multiplyAdd(Doubles a, Doubles b, Doubles c) {
   return WEFTLT_X86(fmadd_pd)(a, b, c);
+}
+
+/// multiplyAdd, for the sums of a register tile.
+WEFTLT_INLINE Floats addProducts(Words a, Words b, Floats sums) {
+  WEFTLT_ACCUMULATE("vfmadd231ps", sums, a, b);
+  return sums;
+}
+WEFTLT_INLINE Doubles addProducts(Words a, Words b, Doubles sums) {
+  WEFTLT_ACCUMULATE("vfmadd231pd", sums, a, b);
+  return sums;
 }
 
 WEFTLT_INLINE Floats squareRoot(Floats x) { return WEFTLT_X86(sqrt_ps)(x); }
@@ -192,10 +199,18 @@ inline Shorts narrowToHalves(Floats values) {
 
 #endif
 
+#ifndef WEFTLT_X86
+template <class V>
+WEFTLT_INLINE V addProducts(Words a, Words b, V sums) {
+  return multiplyAdd(bitCast<V>(a), bitCast<V>(b), sums);
+}
+#endif
+
 /// Adds to each lane the two products of its pairs of bf16. Subnormals count as zero.
 #if defined(__AVX512BF16__) && WEFTLT_VECTOR_BYTES == 64
 WEFTLT_INLINE Floats dotPairs(Words a, Words b, Floats sums) {
-  return _mm512_dpbf16_ps(sums, bitCast<__m512bh>(a), bitCast<__m512bh>(b));
+  WEFTLT_ACCUMULATE("vdpbf16ps", sums, a, b);
+  return sums;
 }
 #elif defined(__ARM_FEATURE_BF16_VECTOR_ARITHMETIC) && defined(WEFTLT_NEON)
 WEFTLT_INLINE Floats dotPairs(Words a, Words b, Floats sums) {

@@ -35,14 +35,16 @@ WEFTLT_INLINE Bytes magnitudes(Bytes bytes) {
 
 /// Adds to each lane the two products of its pairs of int16.
 WEFTLT_INLINE Words dotShorts(Words a, Words b, Words sums) {
-  return sums + bitCast<Words>(WEFTLT_X86(madd_epi16)(x86(a), x86(b)));
+  WEFTLT_ACCUMULATE("vpaddd", sums, sums, WEFTLT_X86(madd_epi16)(x86(a), x86(b)));
+  return sums;
 }
 
 /// Adds to each lane the four products of a's unsigned bytes and b's signed ones. Without VNNI, a's
 /// must be under 128, or a pair would saturate.
 WEFTLT_INLINE Words dotBytes(Words a, Words b, Words sums) {
 #ifdef __AVX512VNNI__
-  return bitCast<Words>(WEFTLT_X86(dpbusd_epi32)(x86(sums), x86(a), x86(b)));
+  WEFTLT_ACCUMULATE("vpdpbusd", sums, a, b);
+  return sums;
 #else
   return dotShorts(bitCast<Words>(WEFTLT_X86(maddubs_epi16)(x86(a), x86(b))), Words{} + 0x10001U,
                    sums);
