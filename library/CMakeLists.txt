@@ -8,6 +8,19 @@ target_compile_options(weftlt_options INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-ffp-c
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)  # as in many a parent project
   target_compile_options(weftlt_options INTERFACE -O2)
 endif()
+# Skylake and Cascade Lake do not cache a decoded jump that touches a 32-byte boundary, which costs
+# a kernel up to a fifth. Clang spells the option otherwise.
+include(CheckCXXCompilerFlag)
+set(aligned_jumps -mbranches-within-32B-boundaries)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  set(aligned_jumps -Wa,${aligned_jumps})
+endif()
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  check_cxx_compiler_flag(${aligned_jumps} WEFTLT_CAN_ALIGN_JUMPS)
+endif()
+if(WEFTLT_CAN_ALIGN_JUMPS)
+  target_compile_options(weftlt_options INTERFACE $<$<COMPILE_LANGUAGE:CXX>:${aligned_jumps}>)
+endif()
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 

@@ -50,15 +50,17 @@ Isa detectIsa() {
 #endif
 }
 
-bool isZen5OrLater() {
+CoreTraits detectCoreTraits() {
 #ifdef __x86_64__
   std::array<unsigned, 4> id{};
   __get_cpuid(1, id.data(), &id[1], &id[2], &id[3]);
   const unsigned family = (id[0] >> 8 & 0xF) + (id[0] >> 20 & 0xFF);
   __builtin_cpu_init();
-  return __builtin_cpu_is("amd") && family >= 26;
+  if (__builtin_cpu_is("intel")) return {.fetchesIntoL1 = true, .sharesPorts = true};
+  constexpr unsigned kZen5 = 26;
+  return {.fetchesIntoL1 = __builtin_cpu_is("amd") && family >= kZen5};
 #else
-  return false;
+  return {};
 #endif
 }
 
@@ -89,9 +91,13 @@ Index quotaCores() {
 const Caches& caches() {
   // The bounds stand in where a hypervisor reports nothing, or a cache that cores share.
   static const Caches kCaches{cacheBytes(_SC_LEVEL1_DCACHE_SIZE, 0, 32 << 10, 64 << 10),
-                              cacheBytes(_SC_LEVEL2_CACHE_SIZE, 2, 256 << 10, 2 << 20),
-                              isZen5OrLater()};
+                              cacheBytes(_SC_LEVEL2_CACHE_SIZE, 2, 256 << 10, 2 << 20)};
   return kCaches;
+}
+
+const CoreTraits& coreTraits() {
+  static const CoreTraits kTraits = detectCoreTraits();
+  return kTraits;
 }
 
 Isa usableIsa() {

@@ -14,12 +14,20 @@ inline constexpr Index kCacheLineBytes = 64;
 struct Caches {
   Index l1;  // in bytes
   Index l2;
-  /// Whether weights are best fetched all the way into L1. That gains a sixth on Zen 5, and
-  /// loses a tenth on Zen 4.
-  bool fetchesIntoL1;
 };
 
 const Caches& caches();
+
+/// Where designs of core differ in what suits them.
+struct CoreTraits {
+  /// Whether weights are best fetched all the way into L1. That gains a sixth on Zen 5 and an
+  /// eighth on Skylake, and loses a tenth on Zen 4.
+  bool fetchesIntoL1 = false;
+  /// Whether unpacking a weight takes the ports of the multiply-adds, as on Intel's cores.
+  bool sharesPorts = false;
+};
+
+const CoreTraits& coreTraits();
 
 /// The best instruction set that both the CPU and WEFTLT_MAX_ISA allow.
 Isa usableIsa();

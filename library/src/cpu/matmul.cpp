@@ -7,6 +7,7 @@
 #include "cpu/blocking.h"
 #include "cpu/driver.h"
 #include "cpu/isa.h"
+#include "cpu/machine.h"
 
 namespace weftlt::cpu {
 namespace {
@@ -54,46 +55,53 @@ auto visitNormalised(const Problem& given, const Visitor& visit) {
   return visit(problem);
 }
 
-/// The time for each weight, in units common to the kernels of one problem.
-double timeFor(Isa isa, Form form, const Problem& problem, Index tokenCount) {
-  const IsaTraits& traits = traitsOf(isa);
+/// What decode pays for each token, where prefill pays 1. It is more with 16 registers, if the
+/// weight is widened or swizzled again and again, if K is so short that adding up the partial sums
+/// shows, and if it is so long that the tokens overflow L2.
+double decodeRate(const IsaTraits& traits, const Problem& problem) {
+  const bool widens = traits.kind == IsaTraits::general && elementBytes(problem.weight.type) == 2;
+  const bool sharesPorts = coreTraits().sharesPorts;
+  double rate = widens || sharesPorts ? 1.035 : 1.005;
+  if (sharesPorts && problem.weight.type == WEFTLT_R_16F) rate = 1.25;
+  if (traits.registers < 32) rate = 1.3;
+  const auto chunks =
+      static_cast<double>(problem.k() + 1) / static_cast<double>(problem.weight.pieceLength());
+  return rate + (problem.weight.swizzled ? 0 : 0.03) + 4 / chunks +
+         std::clamp((chunks - 1024) / 40000, 0.0, 0.1);
+}
+
+/// Counted in multiply-adds of one vector of the weight.
+double quantisedTime(Isa isa, Form form, const Problem& problem, Index tokenCount) {
   const auto tokens = static_cast<double>(tokenCount);
-  if (!isQuantised(problem.weight.type)) {
-    // Prefill pays once to transpose the weight. Decode pays for each token: more with 16
-    // registers, if the weight is widened or swizzled again and again, if K is so short that adding
-    // up the partial sums shows, and if it is so long that the tokens overflow L2.
-    constexpr double kTransposing = 6;
-    const bool widens = traits.kind == IsaTraits::general && elementBytes(problem.weight.type) == 2;
-    const auto chunks =
-        static_cast<double>(problem.k() + 1) / static_cast<double>(problem.weight.pieceLength());
-    const double decodeRate = (traits.registers < 32 ? 1.3
-                               : widens              ? 1.035
-                                                     : 1.005) +
-                              (problem.weight.swizzled ? 0 : 0.03) + 4 / chunks +
-                              std::clamp((chunks - 1024) / 40000, 0.0, 0.1);
-    const double time = form == Form::decode ? decodeRate * tokens : tokens + kTransposing;
-    return time / traits.floatSpeed;
-  }
-
-  // Counted in multiply-adds of one vector of the weight. Other instructions have more ports.
-
   const Routine routine = routineOf(isa, form, problem);
   const bool integers = routine.coding != TokenCoding::floats;
+  const bool nibbles = isNibble(problem.weight.type);
   const auto steps = static_cast<double>(routine.steps);
-  const double unpacking =
-      (isNibble(problem.weight.type) ? 0.25 : 0.5) * static_cast<double>(routine.unpackOps);
-  const double products = steps * (integers && traits.kind != IsaTraits::byteDots ? 2 : 1);
+  const double nibbleOp = coreTraits().sharesPorts ? 1 : 0.25;
+  const double unpacking = (nibbles ? nibbleOp : 0.5) * static_cast<double>(routine.unpackOps);
+  const double products = steps * (integers && traitsOf(isa).kind != IsaTraits::byteDots ? 2 : 1);
   const Index runDepth = scaledRunDepth(problem, routine);
   const double scaling = runDepth > 0 ? 2.0 * static_cast<double>(problem.weight.pieceLength()) /
                                             static_cast<double>(runDepth)
                                       : 0;
-  // Decode scales four partial sums of each row, unless the lanes are rows.
-  const double decodeScaling = isNibble(problem.weight.type) ? scaling / 4 : scaling;
-  const double time = form == Form::decode
-                          ? static_cast<double>(ceilDiv(tokenCount, kGroupTokens)) * unpacking +
-                                tokens * 1.05 * (products + decodeScaling)
-                          : unpacking + 4 * steps + tokens * (products + scaling / 4);
-  return time / traits.vectorSpeed;
+  if (form == Form::decode) {
+    // It scales four partial sums of each row, or fewer where the lanes are rows.
+    return static_cast<double>(ceilDiv(tokenCount, kGroupTokens)) * unpacking +
+           tokens * 1.05 * (products + (nibbles ? scaling / 2 : scaling));
+  }
+  constexpr double kReading = 20;  // of the next strip, which few tokens cannot hide
+  return unpacking + 4 * steps + std::max(tokens * (products + scaling / 4), kReading);
+}
+
+/// The time for each weight, in units common to the kernels of one problem.
+double timeFor(Isa isa, Form form, const Problem& problem, Index tokenCount) {
+  const IsaTraits& traits = traitsOf(isa);
+  if (isQuantised(problem.weight.type))
+    return quantisedTime(isa, form, problem, tokenCount) / traits.vectorSpeed;
+  constexpr double kTransposing = 6;
+  const auto tokens = static_cast<double>(tokenCount);
+  return (form == Form::decode ? decodeRate(traits, problem) * tokens : tokens + kTransposing) /
+         traits.floatSpeed;
 }
 
 }  // namespace

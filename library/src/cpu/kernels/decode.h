@@ -94,6 +94,8 @@ struct Decode {
     constexpr Index kCount = kTokens * kVectors;
     constexpr Index kChains = chains(kTokens);
     constexpr bool kHeavy = Operand::kMayHaveScales || kTokens * Operand::kSteps > kGroupTokens;
+    // Tiles that share a panel are at least half full. Narrower ones have no loads to spare.
+    constexpr bool kSharesPanel = kTokens >= kGroupTokens / 2 && kVectorBytes == 64;
     const Tile tile = given;  // copies can stay in registers
     Prefetcher ahead = prefetcher;
     const Places places{tile, firstVector};
@@ -108,7 +110,11 @@ struct Decode {
       WEFTLT_UNROLL
       for (Index i = 0; i < kVectors; ++i) operands[i].takeZeros(tile.zeros, row + places.rowOf(i));
       do {
-        passes(kTokens) == 1 ? ahead.stepAt(weights, kHeavy) : ahead.step();
+        if (kSharesPanel && ahead.hasOnePanel()) [[likely]] {
+          ahead.stepThroughPanel();
+        } else {
+          passes(kTokens) == 1 ? ahead.stepAt(weights, kHeavy) : ahead.step();
+        }
         WEFTLT_UNROLL
         for (Index turn = 0; turn < kTurns; ++turn) {
           accumulate<kTokens>(operands, weights + turn * kPanelVectors * kVectorBytes, tokens, turn,

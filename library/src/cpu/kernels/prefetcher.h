@@ -11,8 +11,13 @@ namespace weftlt::cpu::WEFTLT_ISA {
 WEFTLT_INLINE void prefetch(std::uintptr_t address, bool intoL1 = false) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr): a pointer may not go past the weight's end.
   const auto* line = reinterpret_cast<const void*>(address);
-  // No core without AVX-512 gains from L1, so their loops are spared the branch.
-  kVectorBytes == 64 && intoL1 ? __builtin_prefetch(line, 0, 3) : __builtin_prefetch(line, 0, 2);
+  // No core without AVX-512 gains from L1, so their loops are spared the branch. Of the others, the
+  // ones that fetch into L2 have time to take it.
+  if (kVectorBytes == 64 && intoL1) [[likely]] {
+    __builtin_prefetch(line, 0, 3);
+  } else {
+    __builtin_prefetch(line, 0, 2);
+  }
 }
 
 /// Fetches the weight a few cache lines in each step of the multiply-add loop, so that memory and
@@ -44,6 +49,8 @@ class Prefetcher {
     streamsLeft_ = streams_;
     lines_ = strip.empty() ? 0 : streams_ * ceilDiv(streamBytes, kCacheLineBytes);
     steps_ = steps;
+    if (strip.swizzled && streams_ == 1 && steps > 0)
+      halfStep_ = lesser(ceilDiv(streamBytes, 2 * steps), kCacheLineBytes);
   }
 
   /// An even pace matters: a burst fills the core's queue of misses, and stalls the arithmetic.
@@ -56,6 +63,16 @@ class Prefetcher {
         address_ += kCacheLineBytes - streams_ * stride_;
       }
     }
+  }
+
+  WEFTLT_INLINE bool hasOnePanel() const { return halfStep_ != 0; }
+
+  /// As step(), for at least two steps to a chunk. It may ask for a line several times, which costs
+  /// less than deciding not to: step()'s branches take a tenth of a short loop's time on Skylake.
+  WEFTLT_INLINE void stepThroughPanel() {
+    prefetch(address_, intoL1_);
+    prefetch(address_ + halfStep_, intoL1_);
+    address_ += 2 * halfStep_;
   }
 
   /// As step(), for a loop that is at this chunk of the weight itself.
@@ -86,6 +103,7 @@ class Prefetcher {
   bool intoL1_ = false;
   std::uintptr_t address_ = 0;
   std::uintptr_t stride_ = 0;
+  std::uintptr_t halfStep_ = 0;
   Index streams_ = 0;
   Index streamsLeft_ = 0;
   Index lines_ = 0;
