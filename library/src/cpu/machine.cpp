@@ -56,7 +56,8 @@ CoreTraits detectCoreTraits() {
   __get_cpuid(1, id.data(), &id[1], &id[2], &id[3]);
   const unsigned family = (id[0] >> 8 & 0xF) + (id[0] >> 20 & 0xFF);
   __builtin_cpu_init();
-  if (__builtin_cpu_is("intel")) return {.fetchesIntoL1 = true, .sharesPorts = true};
+  if (__builtin_cpu_is("intel"))
+    return {.fetchesIntoL1 = true, .fetchesFromL2 = true, .sharesPorts = true};
   constexpr unsigned kZen5 = 26;
   return {.fetchesIntoL1 = __builtin_cpu_is("amd") && family >= kZen5};
 #else

@@ -23,6 +23,8 @@ struct CoreTraits {
   /// Whether weights are best fetched all the way into L1. That gains a sixth on Zen 5 and an
   /// eighth on Skylake, and loses a tenth on Zen 4.
   bool fetchesIntoL1 = false;
+  /// Whether prefill is to fetch its operands from L2 itself. That gains a twentieth on Skylake.
+  bool fetchesFromL2 = false;
   /// Whether unpacking a weight takes the ports of the multiply-adds, as on Intel's cores.
   bool sharesPorts = false;
 };

@@ -108,7 +108,7 @@ void Product::multiply(const Problem& problem, Index item, std::byte* scratch,
               .nextRow = rows.end,
               .tokens = plan_.sharedColumns > 0 ? sharedTokens(column, shared)
                                                 : ownTokens(column, scratch, state),
-              .fetchesIntoL1 = coreTraits().fetchesIntoL1,
+              .core = coreTraits(),
               .stashStride = stashStride_,
               .runningSums = scratch + layout_.runningSums,
               .stagedStrip = scratch + layout_.stagedStrip,

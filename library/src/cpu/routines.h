@@ -7,6 +7,7 @@
 #include "core/context.h"
 #include "core/elementwise.h"
 #include "core/problem.h"
+#include "cpu/machine.h"
 
 namespace weftlt::cpu {
 
@@ -76,7 +77,7 @@ struct Block {
   Range rows;
   Index nextRow = 0;  // where this worker will probably go on, to prefetch
   PackedTokens tokens;
-  bool fetchesIntoL1 = false;
+  CoreTraits core = {};
 
   /// With a stacked gate, the sums of first-half rows wait here, [token][row], for the second
   /// half. A block of the first half writes its sums from here on, and stores nothing to D. A block

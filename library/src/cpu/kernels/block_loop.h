@@ -72,6 +72,7 @@ class BlockLoop {
     tile.runChunks = block.tokens.runChunks;
     tile.firstBlock = chunks.begin == 0;
     tile.lastBlock = chunks.end == block.tokens.chunks;
+    tile.fetchesFromL2 = block.core.fetchesFromL2;
     if (chunks.empty()) return tile;
 
     if (block.stagedScales != nullptr) {
@@ -102,11 +103,11 @@ class BlockLoop {
     for (Index i = 0; i < packed.groups; ++i) passes += KernelForm::passes(packed.group(i).size());
     const bool streamed = next.swizzled && packed.tokens.size() <= streamedTokens();
     Prefetcher ahead = streamed
-                           ? Prefetcher(block.fetchesIntoL1)
+                           ? Prefetcher(block.core.fetchesIntoL1)
                            : Prefetcher(next.asBytes(),
                                         chunks.size() * passes +
                                             swizzlingSteps(strip(block, rows.begin, depthBlock)),
-                                        block.fetchesIntoL1);
+                                        block.core.fetchesIntoL1);
     Tile tile = stageStrip(block, rows, depthBlock, ahead);
 
     std::byte* sums = block.runningSums + (rows.begin - block.rows.begin) * packed.tokens.size() *

@@ -28,11 +28,21 @@ struct OuterProduct {
           continue;
         }
       }
+      if constexpr (kVectorBytes == 64 && kTokens > 4) {
+        // A loop of its own, since a branch in it makes GCC spill.
+        if (tile.fetchesFromL2) {
+          multiplyPass<kTokens, kPassVectors, false, true>(tile, steps, row, ahead);
+          continue;
+        }
+      }
       multiplyPass<kTokens, kPassVectors, false>(tile, steps, row, ahead);
     }
   }
 
  private:
+  /// One word of each of the strip's rows.
+  static constexpr Index kWordBytes = kStripRows * sizeof(Word);
+
   struct Places {
     static constexpr Index kRows = kStripRows;
     static constexpr Index kLanesPerSum = 1;
@@ -63,7 +73,16 @@ struct OuterProduct {
     }
   }
 
-  template <Index kTokens, Index kVectors, bool kScaled>
+  /// Brings the weights of three words on into L1, and the tokens of four steps on.
+  WEFTLT_INLINE static void fetchFromL2(const Word* weights, const Word* tokens, Index word) {
+    const auto rows = reinterpret_cast<std::uintptr_t>(weights) + (word + 3) * kWordBytes;
+    WEFTLT_UNROLL
+    for (Index line = 0; line < kWordBytes; line += kCacheLineBytes) prefetch(rows + line, true);
+    const auto later = reinterpret_cast<std::uintptr_t>(tokens) + 4 * kGroupTokens * kPieceBytes;
+    if (word < 2) prefetch(later + word * kCacheLineBytes, true);
+  }
+
+  template <Index kTokens, Index kVectors, bool kScaled, bool kFetchesFromL2 = false>
   [[gnu::noinline]] static void multiplyPass(const Tile& given, Index steps, Index row,
                                              Prefetcher& prefetcher) {
     const Tile tile = given;  // copies can stay in registers
@@ -77,6 +96,7 @@ struct OuterProduct {
         ahead.step();
         WEFTLT_UNROLL
         for (Index word = 0; word < kStepWords; ++word) {
+          if constexpr (kFetchesFromL2) fetchFromL2(weights, tokens, word);
           WEFTLT_UNROLL
           for (Index i = 0; i < kTokens * kVectors; ++i) {
             const auto rows = load<Words>(weights + word * kStripRows + i % kVectors * kLanes<Sum>);

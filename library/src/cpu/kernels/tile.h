@@ -27,6 +27,7 @@ struct Tile {
   std::byte* finished;
   bool firstBlock;
   bool lastBlock;
+  bool fetchesFromL2;  // see CoreTraits
 };
 
 /// The most vectors of rows that the epilogue takes at once, for each of kGroupTokens.
