@@ -11,8 +11,7 @@ namespace weftlt::cpu::WEFTLT_ISA {
 WEFTLT_INLINE void prefetch(std::uintptr_t address, bool intoL1 = false) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr): a pointer may not go past the weight's end.
   const auto* line = reinterpret_cast<const void*>(address);
-  // No core without AVX-512 gains from L1, so their loops are spared the branch. Of the others, the
-  // ones that fetch into L2 have time to take it.
+  // Narrower loops are too short to pay for the branch. Zen 4, which takes it, has time to spare.
   if (kVectorBytes == 64 && intoL1) [[likely]] {
     __builtin_prefetch(line, 0, 3);
   } else {
