@@ -15,16 +15,25 @@ target_link_libraries(weftlt_cuda_host PRIVATE weftlt_options CUDA::toolkit)
 target_compile_definitions(weftlt_cuda_host PRIVATE
   WEFTLT_CUDA_LIBRARY_DIR="${CUDAToolkit_LIBRARY_DIR}")
 
-# Machine code for Ampere, Ada and Hopper, and PTX for what comes later. wgmma is sm_90a's alone.
 add_library(weftlt_cuda_kernels OBJECT ${cuda_kernels})
 target_link_libraries(weftlt_cuda_kernels PRIVATE weftlt_options)
 # As on the CPU, no result may depend on which multiply-adds the compiler contracts.
 target_compile_options(weftlt_cuda_kernels PRIVATE -fmad=false)
 set_target_properties(weftlt_cuda_kernels PROPERTIES CUDA_ARCHITECTURES OFF CUDA_VISIBILITY_PRESET hidden)
+
+# All machine code is made from Ampere's PTX, which also serves any GPU that has none. wgmma is
+# sm_90a's alone, so its kernel stays PTX unless Hopper is asked for.
+list(TRANSFORM WEFTLT_GPU_MACHINE_CODES PREPEND sm_ OUTPUT_VARIABLE codes)
+list(APPEND codes compute_80)
+list(JOIN codes , codes)
+set(hopper_code compute_90a)
+if(90 IN_LIST WEFTLT_GPU_MACHINE_CODES)
+  set(hopper_code sm_90a)
+endif()
 set_source_files_properties(${cuda_kernels} PROPERTIES COMPILE_OPTIONS
-  "-gencode=arch=compute_80,code=[sm_80,sm_90,compute_80]")
+  "-gencode=arch=compute_80,code=[${codes}]")
 set_source_files_properties(src/cuda/kernels/hopper.cu PROPERTIES COMPILE_OPTIONS
-  "-gencode=arch=compute_90a,code=sm_90a")
+  "-gencode=arch=compute_90a,code=${hopper_code}")
 
 function(weftlt_add_cuda library emulated)
   target_compile_definitions(${library} PRIVATE WEFTLT_HAVE_CUDA)

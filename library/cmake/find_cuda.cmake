@@ -1,7 +1,13 @@
-# Sets WEFTLT_HAVE_CUDA from WEFTLT_CUDA and from what is installed.
+# Sets WEFTLT_HAVE_CUDA from WEFTLT_CUDA and from what is installed, and WEFTLT_GPU_MACHINE_CODES
+# from CMAKE_CUDA_ARCHITECTURES.
 set(WEFTLT_HAVE_CUDA OFF)
 if(NOT WEFTLT_CUDA)
   return()
+endif()
+
+set(every_gpu 80 90)  # Ada runs Ampere's code
+if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+  set(CMAKE_CUDA_ARCHITECTURES ${every_gpu})
 endif()
 
 if(NOT CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
@@ -23,6 +29,18 @@ if(CUDAToolkit_FOUND)
     set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
     set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
   endif()
+
+  set(asked ${CMAKE_CUDA_ARCHITECTURES})
+  if(asked STREQUAL native)
+    set(asked ${CMAKE_CUDA_ARCHITECTURES_NATIVE})
+  endif()
+  list(FILTER asked INCLUDE REGEX "^([89]|[1-9][0-9])[0-9]")  # the kernels need sm_80
+  if(NOT asked)  # "all", or nvcc's own default in a parent project
+    set(asked ${every_gpu})
+  endif()
+  list(FILTER asked EXCLUDE REGEX "-virtual$")
+  list(TRANSFORM asked REPLACE "[^0-9]" "" OUTPUT_VARIABLE WEFTLT_GPU_MACHINE_CODES)
+  list(REMOVE_DUPLICATES WEFTLT_GPU_MACHINE_CODES)
 elseif(WEFTLT_CUDA STREQUAL AUTO)
   message(STATUS "Skipping the CUDA back end, which needs the CUDA Toolkit 12.5 or later.")
 else()
