@@ -7,6 +7,14 @@ list(JOIN version_parts "." version)
 project(weftlt VERSION ${version} LANGUAGES C CXX
         DESCRIPTION "Matrix multiplication for inference, on weights that are swizzled once")
 
+if((CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 12) OR
+   (CMAKE_CXX_COMPILER_ID STREQUAL Clang AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 18))
+  message(FATAL_ERROR
+    "${CMAKE_CXX_COMPILER} is version ${CMAKE_CXX_COMPILER_VERSION}, and weftLt needs GCC 12 or "
+    "Clang 18. Name a newer compiler in CC and CXX, such as CC=gcc-12 CXX=g++-12, and configure "
+    "an empty build folder.")
+endif()
+
 # AUTO builds a part if what it needs is installed, and says so if it is not. ON insists.
 if(PROJECT_IS_TOP_LEVEL)
   set(default AUTO)
