@@ -29,6 +29,11 @@ if(needs)
   return()
 endif()
 
+# A client's time to build goes mostly to fmt, JSON and Boost, which a batch of files compiles once.
+if(NOT DEFINED CMAKE_UNITY_BUILD)
+  set(CMAKE_UNITY_BUILD ON)
+endif()
+
 # These two take the library's header alone, so that a program can link either build of it.
 add_library(weftlt_reference STATIC
   reference/matmul.cpp reference/number.cpp reference/scales.cpp reference/shape.cpp
@@ -51,6 +56,11 @@ add_library(weftlt_client STATIC
 target_link_libraries(weftlt_client
   PUBLIC weftlt_reference Boost::program_options fmt::fmt-header-only nlohmann_json::nlohmann_json
          Threads::Threads)
+
+# Only what calls a device shares a batch, so that the rest links without the CUDA runtime.
+set_target_properties(weftlt_client PROPERTIES UNITY_BUILD_MODE GROUP)
+set_source_files_properties(common/device.cpp common/fill.cpp common/gemm.cpp common/gemm_spec.cpp
+  common/matrix.cpp common/tensor.cpp PROPERTIES UNITY_GROUP device)
 
 # What a program links to run on real hardware.
 add_library(weftlt_native INTERFACE)

@@ -79,6 +79,9 @@ add_library(weftlt_common OBJECT
   src/plan/transform.cpp
   src/plan/tuning.cpp)
 target_link_libraries(weftlt_common PRIVATE weftlt_options)
+# For CMAKE_UNITY_BUILD: their private names clash with their neighbours'.
+set_source_files_properties(src/api/bench_command.cpp src/cpu/copy.cpp src/cpu/recode.cpp
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # GCC clears and copies large structs with string instructions, which are slow to start. Its
 # tuning for Zen does not.
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")

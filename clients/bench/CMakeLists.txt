@@ -34,6 +34,7 @@ install(TARGETS weftlt-bench)
 
 if(WEFTLT_HAVE_CUDA)
   target_sources(weftlt_bench PRIVATE gate_kernel.cu gpu.cpp peer_cublaslt.cpp)
+  set_source_files_properties(peer_cublaslt.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   set_property(TARGET weftlt-bench APPEND PROPERTY INSTALL_RPATH ${CUDAToolkit_LIBRARY_DIR})
   list(TRANSFORM WEFTLT_GPU_MACHINE_CODES APPEND -real OUTPUT_VARIABLE codes)
   set_property(TARGET weftlt_bench PROPERTY CUDA_ARCHITECTURES ${codes} 80-virtual)
