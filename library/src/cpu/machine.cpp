@@ -25,7 +25,9 @@ namespace weftlt::cpu {
 namespace {
 
 Isa detectIsa() {
-#if defined(WEFTLT_EMULATED)
+#if defined(WEFTLT_SCALAR_ONLY)
+  return Isa::scalar;
+#elif defined(WEFTLT_EMULATED)
   return Isa::avx512bf16;
 #elif defined(__x86_64__)
   std::array<unsigned, 4> id{};

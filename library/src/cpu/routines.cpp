@@ -19,7 +19,8 @@ WEFTLT_DECLARE_ISA(neonbf16)
 
 Routine routineOf(Isa isa, Form form, const Problem& problem) {
   switch (isa) {
-#if defined(__x86_64__) || defined(WEFTLT_EMULATED)
+#if defined(WEFTLT_SCALAR_ONLY)
+#elif defined(__x86_64__) || defined(WEFTLT_EMULATED)
     case Isa::avx2: return avx2::routine(form, problem);
     case Isa::avx512: return avx512::routine(form, problem);
     case Isa::avx512vnni: return avx512vnni::routine(form, problem);
@@ -34,7 +35,8 @@ Routine routineOf(Isa isa, Form form, const Problem& problem) {
 }
 
 const IsaUnit& isaUnit([[maybe_unused]] Isa isa) {
-#if defined(__x86_64__) || defined(WEFTLT_EMULATED)
+#if defined(WEFTLT_SCALAR_ONLY)
+#elif defined(__x86_64__) || defined(WEFTLT_EMULATED)
   if (isa >= Isa::avx2) return isa == Isa::avx2 ? avx2::kUnit : avx512::kUnit;
 #elif defined(__aarch64__)
   if (isa >= Isa::neon) return neon::kUnit;
