@@ -27,6 +27,7 @@ set(WEFTLT_BUILD_SAMPLES ${default} CACHE STRING "Build the samples: AUTO, ON or
 option(WEFTLT_BUILD_PYTHON "Build the Python module, which needs nanobind; pip turns this on" OFF)
 option(WEFTLT_BUILD_TESTS "Build the tests, and the clients and samples that they run" OFF)
 option(WEFTLT_DEVICE_TESTS_ONLY "Leave out the tests that need emulators" OFF)
+option(WEFTLT_SCALAR_ONLY "Build only the portable CPU kernels, which is quick but runs slowly" OFF)
 option(WEFTLT_WERROR "Treat warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND PROJECT_IS_TOP_LEVEL)

@@ -7,7 +7,8 @@ source "$source_dir/clients/tests/consumer/build.sh"
 
 make_repository
 "$1" -m venv "$work/venv"
-WEFTLT_CUDA=OFF CMAKE_ARGS='-DCMAKE_DISABLE_FIND_PACKAGE_Boost=ON -DCMAKE_DISABLE_FIND_PACKAGE_GTest=ON' \
+options=("${quick_library[@]}" -DCMAKE_DISABLE_FIND_PACKAGE_{Boost,GTest}=ON)
+WEFTLT_CUDA=OFF CMAKE_ARGS=${options[*]} \
   "$work/venv/bin/pip" wheel -q --no-deps -w "$work/wheels" "git+file://$work/repository"
 "$work/venv/bin/pip" install -q "$work"/wheels/weftlt-*.whl
 cd "$work"

@@ -9,7 +9,9 @@ function(weftlt_add_isa library emulated isa)
     set(unit weftlt_${isa}_emulated)
     set(arg_FLAGS -O1 -DWEFTLT_KEEP_LOOPS)
   endif()
-  if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")  # whose checks in unrolled loops take minutes to build
+  if(WEFTLT_SCALAR_ONLY)  # where no wide code can leak, and speed is not the point
+    set(arg_FLAGS -O0)
+  elseif(CMAKE_CXX_FLAGS MATCHES "-fsanitize")  # whose checks in unrolled loops take minutes to build
     list(APPEND arg_FLAGS -O1 -DWEFTLT_KEEP_LOOPS)
   endif()
 
@@ -31,7 +33,9 @@ endfunction()
 function(weftlt_add_cpu_kernels library emulated)
   set(add ${library} ${emulated})
   weftlt_add_isa(${add} scalar VECTOR_BYTES 16)
-  if(emulated OR CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  if(WEFTLT_SCALAR_ONLY)
+    target_compile_definitions(${library} PRIVATE WEFTLT_SCALAR_ONLY)
+  elseif(emulated OR CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     set(avx2 -mavx2 -mfma -mf16c)
     set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
     weftlt_add_isa(${add} avx2 VECTOR_BYTES 32 FLAGS ${avx2})

@@ -29,10 +29,10 @@ use_prefix() {
   LD_LIBRARY_PATH=$1/lib "$work/program"
 }
 
-# A git repository of the working tree as it is, at $work/repository.
-# For builds of the library that test its packaging: unrolled kernels take twice as long to compile.
-export CXXFLAGS=-DWEFTLT_KEEP_LOOPS
+# For builds of the library that test its packaging, and not its kernels.
+quick_library=(-DWEFTLT_SCALAR_ONLY=ON -DCMAKE_UNITY_BUILD=ON -DCMAKE_BUILD_TYPE=None)
 
+# A git repository of the working tree as it is, at $work/repository.
 make_repository() {
   mkdir "$work/repository"
   tar -C "$source_dir" --exclude=./build --exclude=./.git -cf - . | tar -C "$work/repository" -xf -
