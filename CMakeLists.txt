@@ -54,6 +54,8 @@ endif()
 
 include(library/cmake/find_cuda.cmake)
 add_subdirectory(library)
+add_subdirectory(clients/file)
+add_subdirectory(clients/model EXCLUDE_FROM_ALL)
 if(WEFTLT_BUILD_CLIENTS OR WEFTLT_BUILD_SAMPLES)
   add_subdirectory(clients)
 endif()

@@ -48,10 +48,7 @@ add_library(weftlt_client STATIC
   common/fill.cpp
   common/gemm.cpp
   common/gemm_spec.cpp
-  common/json_limits.cpp
   common/matrix.cpp
-  common/packed_file.cpp
-  common/safetensors.cpp
   common/tensor.cpp)
 target_link_libraries(weftlt_client
   PUBLIC weftlt_reference Boost::program_options fmt::fmt-header-only nlohmann_json::nlohmann_json

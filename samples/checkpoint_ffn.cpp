@@ -12,9 +12,9 @@
 #include <numeric>
 #include <random>
 #include <vector>
+#include <weftlt/safetensors.hpp>
 
 #include "common/command_line.h"
-#include "common/safetensors.h"
 #include "reference/matmul.h"
 #include "sample.hpp"
 
@@ -22,8 +22,8 @@ namespace {
 
 namespace po = boost::program_options;
 namespace reference = weftlt::reference;
-using weftlt::client::Safetensors;
-using weftlt::client::StoredTensor;
+using weftlt::file::Safetensors;
+using weftlt::file::StoredTensor;
 
 /// y = down(activation(gate(x)) * up(x)).
 struct Block {

@@ -2,12 +2,11 @@
 #include <cstdio>
 #include <numeric>
 #include <vector>
-
-#include "common/packed_file.h"
+#include <weftlt/packed_file.hpp>
 
 int main(int argc, char** argv) try {
   if (argc < 2) throw std::runtime_error("usage: mapped_file PACKED [NAME]");
-  const weftlt::client::PackedFile file(argv[1]);
+  const weftlt::file::PackedFile file(argv[1]);
   if (file.entries().empty()) throw std::runtime_error("the file has no packed weight");
   const std::string name = argc > 2 ? argv[2] : file.entries().begin()->first;
 

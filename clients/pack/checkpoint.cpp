@@ -1,100 +1,149 @@
 #include "pack/checkpoint.h"
 
-#include <boost/algorithm/string/replace.hpp>
-#include <fstream>
+#include <iomanip>
+#include <regex>
 #include <set>
 
-#include "common/json_limits.h"
-#include "common/require.h"
+#include "file/description.h"
+#include "pack/names.h"
 
 namespace weftlt::pack {
 namespace {
 
 namespace fs = std::filesystem;
-using client::about;
-using client::require;
-using nlohmann::json;
 
-const json& member(const json& object, const std::string& key) {
-  static const json kNull;
-  return object.is_object() && object.contains(key) ? object[key] : kNull;
+constexpr std::string_view kIndexSuffix = ".safetensors.index.json";
+
+/// From each tensor's name to its file's.
+std::map<std::string, std::string> readIndex(const fs::path& index) {
+  const json parsed = readJson(index);
+  const json& map = member(parsed, "weight_map");
+  require(map.is_object() && !map.empty(), index.string(), " has no weight_map");
+  for (const auto& [name, file] : map.items()) {
+    if (!file.is_string() || file.get<std::string>().find('/') != std::string::npos)
+      refuse(index.string(), " puts ", Quoted{name}, " in ", printable(file.dump()),
+             ", which is not the name of a file beside it");
+  }
+  return map;
+}
+
+std::set<std::string> filesOf(const std::map<std::string, std::string>& index) {
+  std::set<std::string> files;
+  for (const auto& [name, file] : index) files.insert(file);
+  return files;
+}
+
+/// A name such as model-00001-of-00002.safetensors says which other files belong to it.
+std::optional<std::string> missingShard(const std::string& name,
+                                        const std::set<std::string>& present) {
+  static const std::regex kShard(R"((.*[-_.])(\d{1,9})(-of-(\d{1,9})\.safetensors))");
+  std::smatch parts;
+  if (!std::regex_match(name, parts, kShard)) return std::nullopt;
+  const int count = std::stoi(parts[4]);
+  const int digits =
+      parts.str(2).starts_with('0') || parts.str(4).starts_with('0') ? parts.length(2) : 0;
+  // Every shard asks for the first and for the next, and so they ask for all.
+  for (const int shard : {1, std::stoi(parts[2]) + 1}) {
+    std::string other = text(parts[1], std::setfill('0'), std::setw(digits), shard, parts[3]);
+    if (shard <= count && !present.contains(other)) return other;
+  }
+  return std::nullopt;
 }
 
 }  // namespace
 
-Checkpoint::Checkpoint(const fs::path& path) {
-  const fs::path folder = is_directory(path) ? path : path.parent_path();
+Checkpoint::Checkpoint(const fs::path& path)
+    : folder_(is_directory(path) ? path : path.parent_path()),
+      config_(folder_),
+      paths_(config_.paths()) {
   if (is_directory(path)) {
-    openFolder(path);
+    openFolder();
   } else if (path.string().ends_with(".index.json")) {
     openIndex(path);
   } else {
-    open(path);
-  }
-  if (exists(folder / "config.json")) config_ = readJson(folder / "config.json");
-  for (const char* name : {"quantize_config.json", "quant_config.json"}) {
-    if (exists(folder / name)) quantiser_ = readJson(folder / name);
+    openAlone(path);
   }
 }
 
-json Checkpoint::readJson(const fs::path& path) {
-  paths_.push_back(path);
-  return about(path.string(), [&] {
-    require(is_regular_file(path), "there is no such file");
-    require(file_size(path) <= client::kMaxHeaderBytes, "it has more than {} bytes",
-            client::kMaxHeaderBytes);
-    std::ifstream stream(path, std::ios::binary);
-    require(stream.good(), "it cannot be opened");
-    std::string text(std::istreambuf_iterator<char>(stream), {});
-    if (path.filename() == "config.json") {
-      // Python writes these, as in Mamba's time_step_limit. No setting that matters here has one.
-      for (const char* word : {"-Infinity", "Infinity", "NaN"})
-        boost::replace_all(text, word, "null");
-    }
-    return client::parseObject(text, {.depth = 64, .listLength = 1 << 20, .handWritten = true});
-  });
-}
-
-void Checkpoint::openFolder(const fs::path& folder) {
-  if (exists(folder / "model.safetensors")) return open(folder / "model.safetensors");
-  std::set<fs::path> files;
-  std::set<fs::path> indices;
-  for (const auto& entry : fs::directory_iterator(folder)) {
+void Checkpoint::openFolder() {
+  std::set<std::string> files;
+  std::set<std::string> indices;
+  for (const auto& entry : fs::directory_iterator(folder_)) {
     const std::string name = entry.path().filename();
-    if (name.ends_with(".safetensors") && !name.starts_with('.')) files.insert(entry);
-    if (name.ends_with(".safetensors.index.json")) indices.insert(entry);
+    if (name.starts_with('.')) continue;
+    if (name.ends_with(".safetensors")) files.insert(name);
+    if (name.ends_with(kIndexSuffix)) indices.insert(name);
   }
-  require(indices.size() <= 1, "{} has several index files; name one of them", folder.string());
-  if (!indices.empty()) return openIndex(*indices.begin());
-  require(!files.empty(), "{} has no .safetensors file; other formats must be converted first",
-          folder.string());
-  for (const fs::path& file : files) open(file);
+  // As in transformers, this file comes before an index that does not name it.
+  const std::string single = "model.safetensors";
+  if (files.contains(single)) {
+    const std::string index = single + ".index.json";
+    if (indices.contains(index) && filesOf(readIndex(folder_ / index)).contains(single))
+      return openIndex(folder_ / index);
+    return openWhole(folder_ / single);
+  }
+  require(indices.size() <= 1, folder_.string(), " has several index files; name one of them");
+  if (!indices.empty()) return openIndex(folder_ / *indices.begin());
+  require(!files.empty(), folder_.string(),
+          " has no .safetensors file; GGUF, .bin and other formats must be converted first");
+  for (const std::string& file : files) {
+    if (const auto missing = missingShard(file, files))
+      refuse(folder_.string(), " has only part of a model: ", *missing, " is missing");
+    openWhole(folder_ / file);
+  }
+}
+
+void Checkpoint::openAlone(const fs::path& file) {
+  openWhole(file);
+  const std::string name = file.filename();
+  std::optional<std::string> missing = missingShard(name, {name});
+  if (const fs::path index = folder_ / text("model", kIndexSuffix); !missing && isListed(index)) {
+    std::set<std::string> files = filesOf(readIndex(index));
+    if (files.erase(name) > 0 && !files.empty()) missing = *files.begin();
+  }
+  if (missing && !isPacked())
+    refuse(file.string(), " is part of a model, and ", *missing,
+           " would be missing; name the folder that has all the parts");
 }
 
 void Checkpoint::openIndex(const fs::path& index) {
-  const json parsed = readJson(index);
-  const json& map = member(parsed, "weight_map");
-  require(map.is_object() && !map.empty(), "{} has no weight_map", index.string());
-  std::set<std::string> files;
-  for (const auto& [name, file] : map.items()) {
-    require(file.is_string() && file.get<std::string>().find('/') == std::string::npos,
-            "{} puts \"{}\" in {}, which is not the name of a file beside it", index.string(), name,
-            file.dump());
-    files.insert(file.get<std::string>());
+  const std::map<std::string, std::string> places = readIndex(paths_.emplace_back(index));
+  std::map<std::string, const Safetensors*> opened;
+  for (const std::string& file : filesOf(places)) opened[file] = &open(folder_ / file);
+  for (const auto& [name, file] : places) {
+    require(opened[file]->tensors().contains(name), index.native(), " puts ", Quoted{name}, " in ",
+            Quoted{file}, ", which lacks it");
+    add(opened[file]->at(name), *opened[file]);
   }
-  for (const std::string& file : files) open(index.parent_path() / file);
-  for (const auto& [name, file] : map.items())
-    require(tensors_.contains(name), "{} puts \"{}\" in {}, which lacks it", index.string(), name,
-            file.dump());
+  // To leave out a module's scale or bias would change what its weight means.
+  for (const Safetensors& file : files_) {
+    for (const auto& [name, tensor] : file.tensors()) {
+      if (tensors_.contains(name)) continue;
+      for (const char* leaf : {"weight", "qweight", "weight_packed"}) {
+        require(find(prefixOf(name) + leaf) == nullptr, index.native(), " leaves out ",
+                Quoted{name}, ", but not the rest of its module");
+      }
+    }
+  }
 }
 
-void Checkpoint::open(const fs::path& file) {
-  const client::Safetensors& opened = files_.emplace_back(file);
-  paths_.push_back(file);
-  for (const auto& [name, tensor] : opened.tensors())
-    require(tensors_.emplace(name, &tensor).second, "tensor \"{}\" is in {} and in another file",
-            name, file.string());
+void Checkpoint::openWhole(const fs::path& file) {
+  const Safetensors& opened = open(file);
+  for (const auto& [name, tensor] : opened.tensors()) add(tensor, opened);
+}
+
+const Safetensors& Checkpoint::open(const fs::path& file) {
+  const Safetensors& opened = files_.emplace_back(paths_.emplace_back(file));
   metadata_.insert(opened.metadata().begin(), opened.metadata().end());
+  opened.release();
+  return opened;
+}
+
+void Checkpoint::add(const StoredTensor& tensor, const Safetensors& home) {
+  const auto [place, added] = homes_.emplace(tensor.name, &home);
+  require(added, "tensor ", Quoted{tensor.name}, " is in ", place->second->path().native(),
+          " and in ", home.path().native(), "; name one file");
+  tensors_[tensor.name] = &tensor;
 }
 
 const StoredTensor* Checkpoint::find(const std::string& name) const {
@@ -102,23 +151,20 @@ const StoredTensor* Checkpoint::find(const std::string& name) const {
   return found != tensors_.end() ? found->second : nullptr;
 }
 
-const json& Checkpoint::setting(const std::string& key) const {
-  return config_.contains(key) ? config_[key] : member(member(config_, "text_config"), key);
+std::vector<const StoredTensor*> Checkpoint::startingWith(const std::string& prefix) const {
+  std::vector<const StoredTensor*> found;
+  for (auto next = tensors_.lower_bound(prefix);
+       next != tensors_.end() && next->first.starts_with(prefix); ++next)
+    found.push_back(next->second);
+  return found;
 }
 
-const json& Checkpoint::quantisation(const std::string& key) const {
-  const json& value = member(setting("quantization_config"), key);
-  return value.is_null() ? member(quantiser_, key) : value;
-}
+bool Checkpoint::isPacked() const { return metadata_.contains(kPackedKey); }
 
-void Checkpoint::requireUnharmedBy(const fs::path& output) const {
-  for (const fs::path& input : paths_)
-    require(!exists(output) || !equivalent(output, input),
-            "{} is part of the input; name another output", output.string());
-}
-
-void Checkpoint::release() const {
-  for (const client::Safetensors& file : files_) file.release();
+const Safetensors& Checkpoint::onlyFile() const {
+  require(files_.size() == 1, folder_.string(),
+          " has several .safetensors files; name one of them");
+  return files_.front();
 }
 
 }  // namespace weftlt::pack

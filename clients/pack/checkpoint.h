@@ -1,48 +1,50 @@
-// A .safetensors file or a model folder, as one set of tensors.
+// A .safetensors file or a model folder, as one set of tensors. It is whole, or it is refused.
 #pragma once
 
 #include <list>
-#include <nlohmann/json.hpp>
 
-#include "common/safetensors.h"
+#include "pack/config.h"
 
 namespace weftlt::pack {
 
-using client::StoredTensor;
+using Metadata = std::map<std::string, std::string>;
 
 class Checkpoint {
  public:
   explicit Checkpoint(const std::filesystem::path& path);
 
+  const std::filesystem::path& folder() const { return folder_; }
+  const Config& config() const { return config_; }
   const std::map<std::string, const StoredTensor*>& tensors() const { return tensors_; }
   /// Of all the shards. Where they differ, the first counts.
-  const std::map<std::string, std::string>& metadata() const { return metadata_; }
-  const std::list<client::Safetensors>& files() const { return files_; }
+  const Metadata& metadata() const { return metadata_; }
+  /// Every file that was read.
+  const std::vector<std::filesystem::path>& paths() const { return paths_; }
 
   /// Null if there is none.
   const StoredTensor* find(const std::string& name) const;
+  std::vector<const StoredTensor*> startingWith(const std::string& prefix) const;
+  const Safetensors& fileOf(const std::string& tensor) const { return *homes_.at(tensor); }
 
-  /// From the config.json beside the tensors, or from its text_config. Null if it is not there.
-  const nlohmann::json& setting(const std::string& key) const;
-  /// The same from its quantization_config, or from a quantiser's own file.
-  const nlohmann::json& quantisation(const std::string& key) const;
-
-  /// Refuses an output that is one of the files that were read.
-  void requireUnharmedBy(const std::filesystem::path& output) const;
-  void release() const;
+  bool isPacked() const;
+  /// Throws unless it is one file.
+  const Safetensors& onlyFile() const;
 
  private:
-  void openFolder(const std::filesystem::path& folder);
+  void openFolder();
+  void openAlone(const std::filesystem::path& file);
   void openIndex(const std::filesystem::path& index);
-  void open(const std::filesystem::path& file);
-  nlohmann::json readJson(const std::filesystem::path& path);
+  void openWhole(const std::filesystem::path& file);
+  const Safetensors& open(const std::filesystem::path& file);
+  void add(const StoredTensor& tensor, const Safetensors& home);
 
-  std::list<client::Safetensors> files_;
+  std::filesystem::path folder_;
+  Config config_;
   std::vector<std::filesystem::path> paths_;
+  std::list<Safetensors> files_;
   std::map<std::string, const StoredTensor*> tensors_;
-  std::map<std::string, std::string> metadata_;
-  nlohmann::json config_;
-  nlohmann::json quantiser_;
+  std::map<std::string, const Safetensors*> homes_;
+  Metadata metadata_;
 };
 
 }  // namespace weftlt::pack

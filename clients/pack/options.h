@@ -1,12 +1,19 @@
 #pragma once
 
+#include <fnmatch.h>
+
+#include <algorithm>
 #include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
-#include <weftlt/weftlt.hpp>
+
+#include "file/message.h"
+#include "file/recipe.h"
 
 namespace weftlt::pack {
+
+using namespace file;
 
 /// The last parts of the names of two modules, and of the one that they become.
 struct Join {
@@ -19,18 +26,24 @@ struct Join {
 struct Patterns {
   std::vector<std::string> globs;
 
-  bool match(const std::string& name) const;
+  bool match(const std::string& name) const {
+    return std::ranges::any_of(globs, [&](const std::string& glob) {
+      return fnmatch(glob.c_str(), name.c_str(), 0) == 0;
+    });
+  }
 };
 
 struct Options {
   std::filesystem::path input;
-  std::filesystem::path output;
+  std::filesystem::path output;  // a folder if it ends in a slash
   /// What floating weights become. They stay as they are if it is empty.
   std::optional<Format> format;
-  std::optional<Format> headFormat;  // the same for lm_head
+  std::optional<Format> headFormat;
   Patterns include, exclude, keep, transposed;
   std::vector<Join> joins;
-  bool gptqV2 = false;
+  bool joinsKnownPairs = true;
+  std::optional<Encoding> gptqVersion;
+  bool force = false;
   bool twoAtOnce = false;  // tensors, so that one is packed while the other is written
   int ranks = 0;           // 0 writes one file, with no rank in its name
 };

@@ -1,49 +1,37 @@
-// Writes a safetensors file that appears whole or not at all.
+// Writes one safetensors file.
 #pragma once
 
-#include "common/safetensors.h"
+#include <set>
+
+#include "pack/destination.h"
+#include "pack/progress.h"
 
 namespace weftlt::pack {
 
-using client::TensorInfo;
-using Metadata = std::map<std::string, std::string>;
-
 class Output {
  public:
-  /// Reserves the whole file, under no name. The data begins at a page, and the tensors whose sizes
-  /// allow the widest alignment come first, so that each can be used where it is mapped.
-  Output(std::filesystem::path path, const std::vector<TensorInfo>& tensors,
-         const Metadata& metadata);
-  ~Output();
-  Output(const Output&) = delete;
-  Output& operator=(const Output&) = delete;
+  /// The data begins at a page, and the tensors whose sizes allow the widest alignment come first,
+  /// so that each can be used where it is mapped. `copied` go through unchanged.
+  Output(Destination& destination, int rank, const std::vector<TensorInfo>& made,
+         std::vector<const StoredTensor*> copied, const Metadata& metadata);
 
-  std::uint64_t dataBytes() const { return size_ - headerBytes_; }
+  std::uint64_t dataBytes() const { return dataBytes_; }
 
   void write(const std::string& name, std::uint64_t offset, std::span<const std::byte> bytes) const;
-
-  /// A tensor's memory, which starts as zeros. release() lets go of the pages written so far.
-  std::byte* map(const std::string& name);
-  void release() const;
-
-  /// Gives the file its name.
-  void commit();
+  void writeCopied(const Checkpoint& checkpoint, Progress& progress) const;
 
  private:
-  std::string layOut(const std::vector<TensorInfo>& tensors, const Metadata& metadata);
-  void open();
-  void discard();
-  void writeAt(std::uint64_t offset, std::span<const std::byte> bytes) const;
-  void requireSuccess(bool succeeded, const char* doing) const;
+  std::string layOut(std::vector<TensorInfo> tensors, const Metadata& metadata);
 
-  std::filesystem::path path_;
-  std::filesystem::path temporary_;
-  bool named_ = false;  // whether `temporary_` exists
-  int descriptor_ = -1;
+  std::vector<const StoredTensor*> copied_;
   std::map<std::string, std::uint64_t> offsets_;
   std::uint64_t headerBytes_ = 0;
-  std::uint64_t size_ = 0;
-  client::Buffer mapping_;
+  std::uint64_t dataBytes_ = 0;
+  const StagedFile* file_ = nullptr;
 };
+
+/// The checkpoint's tensors, but for these.
+std::vector<const StoredTensor*> tensorsBut(const Checkpoint& checkpoint,
+                                            const std::set<std::string>& names);
 
 }  // namespace weftlt::pack

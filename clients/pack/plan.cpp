@@ -1,38 +1,35 @@
 #include "pack/plan.h"
 
-#include <algorithm>
+#include <set>
 
+#include "pack/names.h"
 #include "pack/recognise.h"
+#include "pack/shard.h"
 
 namespace weftlt::pack {
 namespace {
 
 using Recipes = std::map<std::string, Recipe>;  // by module
 
-Recipe recipeOf(const Source& source) {
+Recipe recipeOf(const FoundWeight& weight) {
+  const Source& source = weight.source;
   Recipe recipe;
   recipe.shape = {source.format(), source.m, source.k, static_cast<std::int32_t>(source.experts)};
+  recipe.gate = weight.gate;
+  recipe.bias = weight.borrowedBias;
   recipe.parts = {{source, {0, source.m}}};
   recipe.columns = {0, source.k};
+  recipe.isCopy = weight.isTied;
   return recipe;
 }
 
 bool areAlike(const Recipe& a, const Recipe& b) {
   const auto biasType = [](const Recipe& recipe) {
-    return recipe.biasTensor().value_or(TensorInfo{}).dtype;
+    return recipe.joinedBias().value_or(TensorInfo{}).dtype;
   };
   return a.shape.format == b.shape.format && a.shape.m == b.shape.m && a.shape.k == b.shape.k &&
-         a.shape.experts == b.shape.experts && a.gate == b.gate && biasType(a) == biasType(b);
-}
-
-/// Modules that hold the gate and the up projection already.
-std::string gateOf(const std::string& module, const Source& source, const Checkpoint& checkpoint) {
-  const std::string leaf = leafOf(module);
-  if (source.m % 2 != 0 || (leaf != "gate_up_proj" && leaf != "mlp1_weight")) return "";
-  const bool gptOss = leaf == "mlp1_weight" || checkpoint.setting("model_type") == "gpt_oss" ||
-                      checkpoint.find(module + "_bias") != nullptr ||
-                      checkpoint.find(module + "_blocks") != nullptr;
-  return gptOss ? "interleaved" : "gate_up";
+         a.shape.experts == b.shape.experts && a.gate == b.gate && biasType(a) == biasType(b) &&
+         !a.isCopy && !b.isCopy;
 }
 
 void joinGates(Recipes& recipes, const Join& join) {
@@ -56,8 +53,9 @@ void joinGates(Recipes& recipes, const Join& join) {
   }
 }
 
-/// "experts.0.down_proj", "experts.1.down_proj" and so on become one "experts.down_proj".
-void stackExperts(Recipes& recipes) {
+/// "experts.0.down_proj", "experts.1.down_proj" and so on become one "experts.down_proj", if none
+/// is left out.
+void stackExperts(Recipes& recipes, const Checkpoint& checkpoint) {
   constexpr std::string_view kFirst = "experts.0.";
   std::vector<std::string> firsts;
   for (const auto& [module, recipe] : recipes) {
@@ -66,15 +64,23 @@ void stackExperts(Recipes& recipes) {
   }
   for (const std::string& first : firsts) {
     const std::size_t digit = first.rfind(kFirst) + kFirst.size() - 2;
+    const std::string prefix = first.substr(0, digit);
     const auto moduleOf = [&](int expert) {
-      return first.substr(0, digit) + std::to_string(expert) + first.substr(digit + 1);
+      return prefix + std::to_string(expert) + first.substr(digit + 1);
     };
-    const std::string stacked = first.substr(0, digit) + first.substr(digit + 2);
+    const std::string stacked = prefix + first.substr(digit + 2);
     if (!recipes.contains(first) || recipes.contains(stacked)) continue;
-    int count = 1;
-    bool alike = true;
-    for (; recipes.contains(moduleOf(count)); ++count)
-      alike &= areAlike(recipes[first], recipes[moduleOf(count)]);
+
+    std::set<std::string> numbers;
+    for (const StoredTensor* tensor : checkpoint.startingWith(prefix)) {
+      const std::string number = tensor->name.substr(digit, tensor->name.find('.', digit) - digit);
+      if (model::matches("[0-9]*", number)) numbers.insert(number);
+    }
+    const auto count = static_cast<int>(numbers.size());
+    bool alike = count > 0;
+    for (int expert = 0; alike && expert < count; ++expert)
+      alike =
+          recipes.contains(moduleOf(expert)) && areAlike(recipes[first], recipes[moduleOf(expert)]);
     if (!alike) continue;
 
     Recipe stack = recipes[first];
@@ -91,32 +97,42 @@ void stackExperts(Recipes& recipes) {
   }
 }
 
-}  // namespace
-
 std::vector<Recipe> planRecipes(const Checkpoint& checkpoint, const Options& options) {
   Recipes recipes;
-  for (const auto& [module, source] : recogniseWeights(checkpoint, options))
-    (recipes[module] = recipeOf(source)).gate = gateOf(module, source, checkpoint);
-  if (const auto head = recogniseTiedHead(checkpoint, options))
-    (recipes["lm_head"] = recipeOf(*head)).isCopy = true;
+  std::set<std::string> heads;
+  for (const auto& [module, weight] : recogniseWeights(checkpoint, options)) {
+    recipes[module] = recipeOf(weight);
+    if (weight.isHead) heads.insert(module);
+  }
   for (const Join& join : options.joins) joinGates(recipes, join);
-  stackExperts(recipes);
+  for (const auto& [gate, up, joined] : model::kPairs) {
+    if (options.joinsKnownPairs)
+      joinGates(recipes, {std::string(gate), std::string(up), std::string(joined)});
+  }
+  stackExperts(recipes, checkpoint);
 
   std::vector<Recipe> planned;
   for (auto& [module, recipe] : recipes) {
-    const std::string stem = module.empty() ? "" : module + ".";
-    recipe.name = stem + "weight";
-    if (recipe.first().bias) recipe.bias = stem + "bias";
+    recipe.name = childOf(module, "weight");
+    if (recipe.first().bias) recipe.bias = childOf(module, "bias");
     const bool kept =
         options.keep.match(recipe.name) || std::ranges::any_of(recipe.parts, [&](const Part& part) {
           return options.keep.match(part.source.weight.name);
         });
     const std::optional<Format>& format =
-        leafOf(module) == "lm_head" ? options.headFormat : options.format;
+        heads.contains(module) ? options.headFormat : options.format;
     if (format && !kept && !recipe.shape.format.quantised()) recipe.shape.format = *format;
     planned.push_back(std::move(recipe));
   }
   return planned;
+}
+
+}  // namespace
+
+std::vector<std::vector<Recipe>> planFiles(const Checkpoint& checkpoint, const Options& options) {
+  const std::vector<Recipe> recipes = planRecipes(checkpoint, options);
+  return options.ranks > 1 ? shardRecipes(recipes, checkpoint, options.ranks)
+                           : std::vector<std::vector<Recipe>>{recipes};
 }
 
 }  // namespace weftlt::pack

@@ -1,286 +1,207 @@
 #include "pack/recognise.h"
 
-#include <fnmatch.h>
-
-#include <algorithm>
-#include <cstring>
-
-#include "common/require.h"
+#include "pack/module_reader.h"
+#include "pack/names.h"
 
 namespace weftlt::pack {
 namespace {
 
-using client::require;
+using model::Gate;
+using model::Kind;
+using model::Orientation;
+using model::Role;
+using Found = std::map<std::string, FoundWeight>;
 
-bool isFloat(const TensorInfo& tensor) {
-  return tensor.dtype == "F32" || tensor.dtype == "F16" || tensor.dtype == "BF16" ||
-         tensor.dtype == "F64";
-}
-
-Index extent(const TensorInfo& tensor, int fromLast) {
-  require(std::ssize(tensor.shape) > fromLast, "\"{}\" has the shape {}, with too few dimensions",
-          tensor.name, tensor.shape);
-  return static_cast<Index>(
-      std::min<std::uint64_t>(tensor.shape.rbegin()[fromLast], INT64_MAX / 64));
+bool isMatrix(const StoredTensor& tensor) {
+  return tensor.shape.size() == 2 && !tensor.bytes.empty();
 }
 
 class Recogniser {
  public:
   Recogniser(const Checkpoint& checkpoint, const Options& options)
-      : checkpoint_(checkpoint), options_(options) {
-    // GPT-2 stores [K, M], but later models have its names on ordinary layers.
-    for (const auto& [name, tensor] : checkpoint.tensors()) {
-      if ((name.ends_with("c_attn.weight") || name.ends_with("c_fc.weight")) &&
-          tensor->shape.size() == 2)
-        hasConv1d_ |= tensor->shape[0] < tensor->shape[1];
-    }
-    hasConv1d_ |= checkpoint.setting("model_type") == "gpt2";
-  }
+      : checkpoint_(checkpoint),
+        options_(options),
+        architecture_(architectureOf(checkpoint.config().whole())),
+        quantisation_(Quantisation::read(checkpoint.config(), options)) {}
 
-  void consider(const StoredTensor& tensor, std::map<std::string, Source>& found) {
-    const std::string& name = tensor.name;
-    const auto strip = [&](std::string_view suffix) {
-      if (name.ends_with(suffix)) module_ = name.substr(0, name.size() - suffix.size());
-      return name.ends_with(suffix);
-    };
-    std::optional<Source> source;
-    if (options_.exclude.match(name)) return;
-    if (strip(".qweight")) {
-      source = wordsByGroup(tensor);
-    } else if (strip(".weight_packed")) {
-      source = tensor.dtype == "U8" ? mxfp4(tensor, ".weight_scale") : compressed(tensor);
-    } else if (tensor.dtype == "U8" && (strip("_blocks") || strip(".blocks"))) {
-      source = mxfp4(tensor, name.substr(module_.size(), 1) + "scales");
-    } else {
-      const bool named = strip(".weight") || (name == "weight" && strip("weight"));
-      if (!named) module_ = name;
-      source = dense(tensor, named);
-    }
+  void consider(const StoredTensor& tensor, Found& found) {
+    if (options_.exclude.match(tensor.name)) return;
+    const std::optional<Source> source = read(tensor);
     if (!source) return;
-    source->bias = biasOf(*source);
-    source->validate();
-    require(found.emplace(module_, *source).second, "its module has a second weight");
+    const Kind kind = architecture_.kindOf(module_);
+    const FoundWeight weight{*source, gateOf(kind.gate, *source), kind.role == Role::head};
+    require(found.emplace(module_, weight).second, "its module has a second weight");
   }
 
  private:
-  const StoredTensor* sibling(const std::string& suffix) const {
-    return checkpoint_.find(module_ + suffix);
-  }
+  std::optional<Source> read(const StoredTensor& tensor) {
+    const std::string& name = tensor.name;
+    const std::string leaf = leafOf(name);
+    const bool inBlocks =
+        tensor.dtype == "U8" && (name.ends_with("_blocks") || name.ends_with(".blocks"));
+    const bool named = leaf == "weight" || leaf == "qweight" || leaf == "weight_packed";
+    module_ = inBlocks ? name.substr(0, name.size() - 7) : named ? parentOf(name) : name;
+    ModuleReader reader(checkpoint_, quantisation_, module_, tensor);
+    if (inBlocks) return reader.mxfp4(name.substr(module_.size(), 1) + "scales");
+    if (leaf == "qweight") return reader.gptqOrAwq(options_.gptqVersion);
+    if (leaf == "weight_packed")
+      return tensor.dtype == "U8" ? reader.mxfp4(".weight_scale") : reader.packQuantized();
 
-  const StoredTensor& needed(const std::string& suffix) const {
-    require(sibling(suffix) != nullptr, "it needs \"{}{}\", which is missing", module_, suffix);
-    return *sibling(suffix);
-  }
-
-  void refuseSiblings(std::initializer_list<const char*> suffixes, const char* scheme) const {
-    for (const char* suffix : suffixes)
-      require(sibling(suffix) == nullptr, "it is quantised by {}, which weftLt cannot represent",
-              scheme);
-  }
-
-  std::optional<TensorInfo> biasOf(const Source& source) const {
-    const std::string stem =
-        module_.ends_with("_weight") ? module_.substr(0, module_.size() - 7) : module_;
-    for (const char* suffix : {".bias", "_bias"}) {
-      const StoredTensor* bias = checkpoint_.find(stem + suffix);
-      if (bias != nullptr && isFloat(*bias) &&
-          bias->size() * 8 == bias->bits() * source.experts * source.m)
-        return *bias;
-    }
-    return std::nullopt;
-  }
-
-  /// The configured size if it gives this many groups, and else the least power of two that does.
-  Index groupSizeOf(Index k, Index groups) const {
-    if (groups <= 1) return 0;
-    nlohmann::json stated = checkpoint_.quantisation("group_size");
-    if (stated.is_null()) stated = checkpoint_.quantisation("q_group_size");
-    for (const auto& scheme : checkpoint_.quantisation("config_groups"))
-      stated = scheme.value("/weights/group_size"_json_pointer, stated);
-    if (stated.is_number_integer() && stated > 0 && stated <= INT32_MAX &&
-        ceilDiv(k, stated) == groups)
-      return stated;
-    Index size = 1;
-    while (ceilDiv(k, size) > groups) size *= 2;
-    return ceilDiv(k, size) == groups ? size : ceilDiv(k, groups);
-  }
-
-  void requireGroupsInOrder(const Source& source, const char* suffix) const {
-    const StoredTensor* indices = sibling(suffix);
-    if (indices == nullptr || indices->bytes.empty()) return;
-    require(indices->dtype == "I32" && std::ssize(indices->bytes) == 4 * source.k,
-            "\"{}\" is not one I32 for each of K", indices->name);
-    for (Index k = 0; k < source.k; ++k) {
-      std::int32_t group = 0;
-      std::memcpy(&group, &indices->bytes[4 * k], sizeof group);
-      require(
-          group == (source.groupSize > 0 ? k / source.groupSize : 0),
-          "\"{}\" has its groups out of order (act-order, desc_act), which weftLt cannot represent",
-          indices->name);
-    }
-  }
-
-  /// GPTQ packs its words along K, and AWQ along M.
-  Source wordsByGroup(const StoredTensor& tensor) const {
-    Source source{.weight = tensor, .scales = needed(".scales"), .zeros = needed(".qzeros")};
-    source.m = extent(needed(".scales"), 0);
-    const Index zeroBits = source.m > 0 ? extent(needed(".qzeros"), 0) * 32 / source.m : 0;
-    const nlohmann::json& format = checkpoint_.quantisation("checkpoint_format");
-    require(format.is_null() || format == "gptq" || format == "gptq_v2",
-            "its checkpoint_format is {}, which weftLt cannot represent", format.dump());
-    require(tensor.dtype == "I32" && zeroBits == 4,
-            "it has {}-bit codes, and weftLt takes GPTQ and AWQ (GEMM) in 4 bits only", zeroBits);
-    const bool awq = extent(tensor, 0) != source.m;
-    source.encoding = awq                                      ? Encoding::awq
-                      : options_.gptqV2 || format == "gptq_v2" ? Encoding::gptqV2
-                                                               : Encoding::gptq;
-    source.k = extent(tensor, 1) * (awq ? 1 : 8);
-    source.groupSize = groupSizeOf(source.k, extent(needed(".scales"), 1));
-    requireGroupsInOrder(source, ".g_idx");
-    return source;
-  }
-
-  Source compressed(const StoredTensor& tensor) const {
-    Source source{.encoding = Encoding::compressedTensors,
-                  .m = extent(tensor, 1),
-                  .weight = tensor,
-                  .scales = needed(".weight_scale")};
-    const StoredTensor& shape = needed(".weight_shape");
-    require((shape.dtype == "I64" || shape.dtype == "I32") && shape.size() * 8 == 2 * shape.bits(),
-            "\"{}\" is not two integers", shape.name);
-    std::memcpy(&source.k, &shape.bytes[shape.bytes.size() / 2], shape.bytes.size() / 2);
-    require(source.k > 0 && source.k <= INT32_MAX && ceilDiv(source.k, 8) == extent(tensor, 0),
-            "its codes are not of 4 bits, and weftLt takes pack-quantized in no other width");
-    if (const StoredTensor* zeros = sibling(".weight_zero_point")) source.zeros = *zeros;
-    source.groupSize = groupSizeOf(source.k, extent(needed(".weight_scale"), 0));
-    requireGroupsInOrder(source, ".weight_g_idx");
-    return source;
-  }
-
-  Source mxfp4(const StoredTensor& tensor, const std::string& scaleSuffix) const {
-    const StoredTensor& scales = needed(scaleSuffix);
-    require(scales.dtype == "U8" || scales.dtype == "F8_E8M0",
-            "its 4-bit scales are {}, as NVFP4's are; weftLt takes MXFP4 only", scales.dtype);
-    return {.encoding = Encoding::mxfp4,
-            .experts = scales.shape.size() > 2 ? extent(scales, 2) : 1,
-            .m = extent(scales, 1),
-            .k = 32 * extent(scales, 0),
-            .groupSize = 32,
-            .weight = tensor,
-            .scales = scales};
-  }
-
-  std::optional<Source> dense(const StoredTensor& tensor, bool named) const {
-    static const Patterns kStacks{
-        {"*experts.gate_up_proj", "*experts.down_proj", "*mlp1_weight", "*mlp2_weight"}};
-    static const Patterns kConv1d{{"c_attn", "c_fc", "c_proj", "q_attn"}};
     const std::size_t rank = tensor.shape.size();
-    const bool linear = options_.include.match(tensor.name) ? rank == 2 || rank == 3
-                        : named                             ? rank == 2 && !staysPlain(module_)
-                                                            : rank == 3 && kStacks.match(module_);
-    if (!linear || tensor.bytes.empty()) return std::nullopt;
-    refuseSiblings({".weight.absmax", ".SCB"}, "bitsandbytes");
-    refuseSiblings({".weight_scale_2", ".weight_global_scale"}, "NVFP4");
-    require(!tensor.dtype.ends_with("FNUZ"), "it is {}, which weftLt cannot represent",
-            tensor.dtype);
-
-    Source source{.experts = rank == 3 ? extent(tensor, 2) : 1, .weight = tensor};
-    source.transposed = options_.transposed.match(tensor.name) ||
-                        (rank == 3 && stackIsTransposed()) ||
-                        (hasConv1d_ && kConv1d.match(leafOf(module_)));
-    source.m = extent(tensor, source.transposed ? 0 : 1);
-    source.k = extent(tensor, source.transposed ? 1 : 0);
-    if (isFloat(tensor)) return source;
-    findScales(source, named ? ".weight" : "");
-    const bool codes = tensor.dtype == "F8_E4M3" || tensor.dtype == "F8_E5M2" ||
-                       (tensor.dtype == "I8" && source.scales);
-    require(codes || !source.scales, "it has scales and is {}, which weftLt cannot represent",
-            tensor.dtype);
-    return codes ? std::optional(source) : std::nullopt;
+    if ((rank != 2 && rank != 3) || tensor.bytes.empty()) return std::nullopt;
+    const Kind kind = architecture_.kindOf(module_);
+    const bool linear = rank == 3 ? kind.role == Role::experts
+                                  : named && kind.role != Role::router && kind.role != Role::other;
+    if (!linear && !options_.include.match(name)) return std::nullopt;
+    return reader.dense(options_.transposed.match(name) || isTransposed(tensor, kind));
   }
 
-  /// gate_up is [E, 2I, K] beside a down of [E, K, I], or else both are transposed.
-  bool stackIsTransposed() const {
-    const std::string parent = module_.substr(0, module_.size() - leafOf(module_).size());
-    const StoredTensor* gateUp = checkpoint_.find(parent + "gate_up_proj");
-    const StoredTensor* down = checkpoint_.find(parent + "down_proj");
-    return gateUp != nullptr && down != nullptr && extent(*gateUp, 0) == 2 * extent(*down, 1) &&
-           extent(*gateUp, 1) == extent(*down, 0);
+  bool isTransposed(const StoredTensor& tensor, const Kind& kind) {
+    if (kind.orientation == Orientation::likeGpt2) return hasGpt2Layers();
+    if (tensor.shape.size() == 2)
+      return kind.orientation == Orientation::columns && kind.role != Role::experts;
+    // gate_up is [E, 2I, K] beside a down of [E, K, I], or both are transposed. No shapes are both.
+    const StoredTensor* gateUp = checkpoint_.find(prefixOf(module_) + "gate_up_proj");
+    const StoredTensor* down = checkpoint_.find(prefixOf(module_) + "down_proj");
+    if (gateUp == nullptr || down == nullptr) return kind.orientation == Orientation::columns;
+    const auto fit = [&](int m, int k) {
+      return extent(*gateUp, m) == 2 * extent(*down, k) && extent(*gateUp, k) == extent(*down, m);
+    };
+    require(fit(0, 1) || fit(1, 0),
+            "the shapes of its gate_up_proj and down_proj do not fit each other");
+    return fit(0, 1);
   }
 
-  void findScales(Source& source, const std::string& stem) const {
-    const StoredTensor* scales = sibling(stem + "_scale_inv");
-    if (scales == nullptr) scales = sibling(stem + "_scale");
-    if (scales == nullptr) scales = sibling(".scale");
-    if (scales == nullptr) return;
-    if (const StoredTensor* zeros = sibling(stem + "_zero_point")) {
-      require(std::ranges::count(zeros->bytes, std::byte{0}) == std::ssize(zeros->bytes),
-              "it has 8-bit codes with zero points, which weftLt cannot represent");
+  /// GPT-2 stores [K, M], but later models have its names on ordinary layers.
+  bool hasGpt2Layers() {
+    if (hasGpt2Layers_) return *hasGpt2Layers_;
+    std::set<bool> signs;
+    for (const auto& [name, tensor] : checkpoint_.tensors()) {
+      if (!isMatrix(*tensor) || !model::matches("c_attn.weight c_fc.weight", name) ||
+          tensor->shape[0] == tensor->shape[1])
+        continue;
+      const StoredTensor* bias = checkpoint_.find(prefixOf(name) + "bias");
+      signs.insert(bias != nullptr ? extent(*bias, 0) == extent(*tensor, 0)
+                                   : tensor->shape[0] < tensor->shape[1]);
     }
-    source.scales = *scales;
-    const auto count = static_cast<Index>(scales->size() * 8 / scales->bits()) / source.experts;
-    // Blocks can be as many as the rows, so the shape must tell.
-    const bool byRow = count == source.m && std::ranges::count(scales->shape, source.m) > 0;
-    if (count == 1 || byRow) {
-      source.groupRows = count == 1 ? 0 : 1;
-    } else if (extent(*scales, 1) == source.m) {
-      source.groupSize = groupSizeOf(source.k, extent(*scales, 0));
-    } else {
-      const nlohmann::json& block = checkpoint_.quantisation("weight_block_size");
-      source.groupRows = block.is_array() ? block.at(0).get<Index>() : 128;
-      source.groupSize = block.is_array() ? block.at(1).get<Index>() : 128;
-    }
-    require(!source.transposed || source.groupSize == 0,
-            "it is transposed and has scales in groups, which weftLt cannot represent");
+    require(signs.size() <= 1,
+            "some layers with GPT-2's names are transposed and some are not; see --transposed");
+    return hasGpt2Layers_.emplace(signs.contains(true));
+  }
+
+  std::string gateOf(Gate gate, const Source& source) const {
+    if (gate == Gate::none || source.m % 2 != 0) return "";
+    if (gate != Gate::usuallyFirst) return gate == Gate::first ? "gate_up" : "interleaved";
+    const bool inBlocks = source.weight.name.ends_with("blocks");
+    if (inBlocks && architecture_.type().empty())
+      return "interleaved";  // only gpt-oss stores them so
+    require(!inBlocks && !(source.isStack() && source.bias),
+            "models with such experts differ in which rows are the gate, and ",
+            architecture_.type().empty()
+                ? "no config.json gives a model_type"
+                : "the model_type " + quote(architecture_.type()) + " is unknown");
+    return "gate_up";
   }
 
   const Checkpoint& checkpoint_;
   const Options& options_;
-  bool hasConv1d_ = false;
+  model::Architecture architecture_;
+  Quantisation quantisation_;
+  std::optional<bool> hasGpt2Layers_;
   std::string module_;  // of the tensor being considered
 };
 
+/// FP8 with no scale is a plain cast, unless its scale may lie somewhere else.
+void requireNoStrayScales(const Checkpoint& checkpoint, const Found& found) {
+  std::set<std::string> known;
+  const Source* unscaled = nullptr;
+  for (const auto& [module, weight] : found) {
+    if (weight.source.format().quantised() && !weight.source.scales) unscaled = &weight.source;
+    if (weight.source.scales) known.insert(prefixOf(weight.source.scales->name));
+  }
+  if (unscaled == nullptr) return;
+  for (const auto& [name, tensor] : checkpoint.tensors()) {
+    require(name.find("scale") == std::string::npos || known.contains(prefixOf(name)), "tensor ",
+            Quoted{unscaled->weight.name}, " has no weight_scale, and weftLt cannot tell whether ",
+            Quoted{name}, " scales it");
+  }
+}
+
+bool hasHead(const Config& config) {
+  const json& classes = member(config.whole(), "architectures");
+  return classes.empty() || std::any_of(classes.begin(), classes.end(), [](const json& name) {
+           return name.is_string() &&
+                  model::matches(model::kClassesWithHead, name.get<std::string>());
+         });
+}
+
+const StoredTensor* embeddingOf(const Checkpoint& checkpoint, const std::string& prefix,
+                                const model::Head& head) {
+  std::vector<const StoredTensor*> matrices = checkpoint.startingWith(prefix);
+  std::erase_if(matrices, [](const StoredTensor* tensor) { return !isMatrix(*tensor); });
+  for (const std::string& pattern : model::wordsOf(head.embeddings)) {
+    std::vector<const StoredTensor*> matching;
+    std::ranges::copy_if(matrices, std::back_inserter(matching), [&](const StoredTensor* tensor) {
+      return model::matches(pattern + ".weight", tensor->name);
+    });
+    if (!matching.empty())
+      return matching.size() == 1 && matching[0]->isFloat() ? matching[0] : nullptr;
+  }
+  return nullptr;
+}
+
+/// The model's own head. A checkpoint that ties it has only the embedding.
+void completeHead(const Checkpoint& checkpoint, const Options& options, Found& found) {
+  const Config& config = checkpoint.config();
+  // An encoder-decoder is two models, and has its decoder's head.
+  const bool composed = architectureOf(config.whole()).type().ends_with("encoder-decoder");
+  const json& own = composed ? member(config.whole(), "decoder") : config.whole();
+  const std::string prefix = composed ? "decoder." : "";
+  const model::Architecture architecture = architectureOf(own);
+  const model::Head& head = architecture.head();
+  if (head.name.empty()) return;
+  const std::string module = prefix + std::string(head.name);
+
+  const json& tied =
+      composed ? member(own, "tie_word_embeddings") : config.setting("tie_word_embeddings");
+  require(tied.is_null() || tied.is_boolean(),
+          "the config's tie_word_embeddings is neither true nor false");
+  const bool isStored = std::ranges::any_of(checkpoint.tensors(), [&](const auto& entry) {
+    return entry.second->shape.size() >= 2 &&
+           architecture.kindOf(parentOf(entry.first)).role == Role::head;
+  });
+  if (!isStored && tied != false && hasHead(config) && !options.exclude.match(module + ".weight")) {
+    if (const StoredTensor* embedding = embeddingOf(checkpoint, prefix, head))
+      found[module] = {
+          {.m = extent(*embedding, 1), .k = extent(*embedding, 0), .weight = *embedding},
+          "",
+          true,
+          true};
+  }
+
+  const auto weight = found.find(module);
+  if (weight == found.end()) return;
+  weight->second.isHead = true;
+  // BERT and its kin tie the head's bias to one of its parent.
+  for (const std::string& name : {prefixOf(module) + "bias", module + ".bias"}) {
+    const StoredTensor* bias = checkpoint.find(name);
+    const Source& source = weight->second.source;
+    if (!source.bias && bias != nullptr && bias->isFloat() &&
+        bias->size() * 8 == bias->bits() * source.m)
+      weight->second.borrowedBias = name;
+  }
+}
+
 }  // namespace
 
-bool Patterns::match(const std::string& name) const {
-  return std::ranges::any_of(
-      globs, [&](const std::string& glob) { return fnmatch(glob.c_str(), name.c_str(), 0) == 0; });
-}
-
-bool staysPlain(const std::string& module) {
-  static const Patterns kLeaves{{"*embed*", "*_emb", "wte", "wpe", "shared",
-                                 "relative_attention_bias", "*norm", "*_expert_gate"}};
-  static const Patterns kModules{
-      {"*router*", "*mlp.gate", "*moe.gate", "*feed_forward.gate", "*ffn.gate", "*.lora_*"}};
-  return kLeaves.match(leafOf(module)) || kModules.match(module);
-}
-
-std::string leafOf(const std::string& module) { return module.substr(module.rfind('.') + 1); }
-
-std::map<std::string, Source> recogniseWeights(const Checkpoint& checkpoint,
-                                               const Options& options) {
-  std::map<std::string, Source> found;
+Found recogniseWeights(const Checkpoint& checkpoint, const Options& options) {
+  Found found;
   Recogniser recogniser(checkpoint, options);
   for (const auto& entry : checkpoint.tensors())
-    client::about(fmt::format("tensor \"{}\"", entry.first),
-                  [&] { recogniser.consider(*entry.second, found); });
+    aboutTensor(entry.first, [&] { recogniser.consider(*entry.second, found); });
+  requireNoStrayScales(checkpoint, found);
+  completeHead(checkpoint, options, found);
   return found;
-}
-
-std::optional<Source> recogniseTiedHead(const Checkpoint& checkpoint, const Options& options) {
-  static const Patterns kEmbeddings{{"*embed_tokens.weight", "*wte.weight", "shared.weight"}};
-  if (checkpoint.setting("tie_word_embeddings") == false || options.exclude.match("lm_head.weight"))
-    return std::nullopt;
-  std::optional<Source> head;
-  for (const auto& [name, tensor] : checkpoint.tensors()) {
-    if (name.find("lm_head.") != std::string::npos) return std::nullopt;
-    // A decoder's own embedding sorts before its encoder's, and both before the one that they may
-    // share.
-    if (!head && kEmbeddings.match(name) && tensor->shape.size() == 2 && isFloat(*tensor) &&
-        !tensor->bytes.empty())
-      head = {.m = extent(*tensor, 1), .k = extent(*tensor, 0), .weight = *tensor};
-  }
-  return head;
 }
 
 }  // namespace weftlt::pack

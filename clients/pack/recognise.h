@@ -1,23 +1,21 @@
-// Finds the linear weights among a checkpoint's tensors.
+// Finds the linear weights among a checkpoint's tensors, by the table of models.
 #pragma once
 
 #include "pack/checkpoint.h"
-#include "pack/options.h"
-#include "pack/source.h"
 
 namespace weftlt::pack {
 
-/// By the names of their modules. Throws for a quantised one that weftLt cannot represent.
-std::map<std::string, Source> recogniseWeights(const Checkpoint& checkpoint,
-                                               const Options& options);
+struct FoundWeight {
+  Source source;
+  std::string gate = {};  // as in a PackedEntry
+  bool isHead = false;
+  bool isTied = false;            // the source is the embedding, which stays in the file
+  std::string borrowedBias = {};  // a head's, which is stored under another module
+};
 
-/// The embedding that stands in for a missing lm_head, if there is one.
-std::optional<Source> recogniseTiedHead(const Checkpoint& checkpoint, const Options& options);
-
-/// Tables that are looked up, and routers, whose choices should not change.
-bool staysPlain(const std::string& module);
-
-/// What follows the last dot.
-std::string leafOf(const std::string& module);
+/// By the names of their modules. Throws for one that weftLt cannot represent, or cannot be sure
+/// of.
+std::map<std::string, FoundWeight> recogniseWeights(const Checkpoint& checkpoint,
+                                                    const Options& options);
 
 }  // namespace weftlt::pack

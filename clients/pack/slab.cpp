@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "pack/value_range.h"
+
 namespace weftlt::pack {
 namespace {
 
@@ -95,6 +97,18 @@ struct Mover {
     }
   }
 
+  void moveZero(std::byte* stored, Index at, std::byte& zero) const {
+    const unsigned place = at % 8 * 4;
+    std::uint32_t word = 0;
+    std::memcpy(&word, stored + at / 8 * 4, sizeof word);
+    if constexpr (kDirection == Direction::fromSources) {
+      zero = static_cast<std::byte>((word + source.zeroOffset()) >> place & 15);
+    } else {
+      word += (std::to_integer<std::uint32_t>(zero) - source.zeroOffset() % 16) << place;
+      std::memcpy(stored + at / 8 * 4, &word, sizeof word);
+    }
+  }
+
   /// The slab's are in panels. FP8 with no scales gets ones.
   void moveScales(const Locator& locate, const Format& format, std::byte* scales,
                   std::byte* zeros) const {
@@ -110,14 +124,8 @@ struct Mover {
                     ? storedScales + source.scaleAt(expert, row + shift, column) * bytes
                     : reinterpret_cast<std::byte*>(&one),
                 scales + at * bytes, bytes);
-      if (storedZeros == nullptr) return;
-      if constexpr (kDirection == Direction::fromSources) {
-        zeros[at] = static_cast<std::byte>(nibble(storedZeros, source.zeroAt(row + shift, column)) +
-                                           source.zeroOffset());
-      } else {
-        setNibble(storedZeros, source.zeroAt(row + shift, column),
-                  std::to_integer<unsigned>(zeros[at]) - source.zeroOffset());
-      }
+      if (storedZeros != nullptr)
+        moveZero(storedZeros, source.zeroAt(row + shift, column), zeros[at]);
     });
   }
 };
@@ -141,7 +149,9 @@ void Slab::forEach(const std::function<void()>& function) {
   for (expert_ = 0; expert_ < recipe_.shape.experts; ++expert_) {
     for (firstRow_ = 0; firstRow_ < recipe_.shape.m; firstRow_ += mostRows_) {
       shape_.m = std::min(mostRows_, recipe_.shape.m - firstRow_);
-      function();
+      if (std::ranges::any_of(recipe_.parts,
+                              [&](const Part& part) { return rowsOf(part).size() > 0; }))
+        function();
     }
   }
 }
@@ -149,6 +159,12 @@ void Slab::forEach(const std::function<void()>& function) {
 std::array<std::size_t, 3> Slab::offsets() const {
   const Index rowsBefore = expert_ * ceilDiv(recipe_.shape.m, kPanelRows) * kPanelRows + firstRow_;
   return WeightShape{shape_.format, rowsBefore, shape_.k}.bytes();
+}
+
+Range Slab::rowsOf(const Part& part) const {
+  if (expert_ < part.expert || expert_ >= part.expert + part.source.experts) return {};
+  return {std::max<Index>(part.row - firstRow_, 0),
+          std::min(part.row + part.rows.size() - firstRow_, shape_.m)};
 }
 
 MatrixView Slab::stagedView() {
@@ -160,10 +176,8 @@ MatrixView Slab::stagedView() {
 template <Direction kDirection>
 void Slab::walk(const Locator& locate) {
   for (const Part& part : recipe_.parts) {
-    const Range rows{std::max<Index>(part.row - firstRow_, 0),
-                     std::min(part.row + part.rows.size() - firstRow_, shape_.m)};
-    if (rows.size() <= 0 || expert_ < part.expert || expert_ >= part.expert + part.source.experts)
-      continue;
+    const Range rows = rowsOf(part);
+    if (rows.size() <= 0) continue;
     const Mover<kDirection> mover{part.source, expert_ - part.expert, rows,
                                   firstRow_ - part.row + part.rows.begin, recipe_.columns};
     mover.moveCodes(locate(part.source.weight.name), staged_.data(), stagedView().ld,
@@ -180,7 +194,11 @@ std::array<const std::byte*, 3> Slab::pack(weftLtHandle_t handle, const Locator&
     check(weftLtRepack(handle, stagedView().layout(), staged_.data(), weight.layout(),
                        weight.codes(), nullptr));
   } else {
-    weight.load(handle, stagedView());
+    const MatrixView values = stagedView();
+    requireRepresentable(
+        std::span(staged_).first(values.rows * values.ld * bitsOf(values.type) / 8), values.type,
+        shape_.format);
+    weight.load(handle, values);
   }
   return {packed_[0].data(), packed_[1].data(), packed_[2].data()};
 }

@@ -4,20 +4,24 @@
 
 #include <functional>
 
-#include "pack/plan.h"
+#include "pack/options.h"
 
 namespace weftlt::pack {
 
+/// For each thread. Mapped pages count as the process's memory until they are released.
+inline constexpr int kSlabsInMemory = 8;
+
 enum class Direction : std::uint8_t { fromSources, toSources };
 
-/// The memory of a source's tensor. It is written only in the direction toSources.
+/// The memory of a source's tensor. It is written only in the direction toSources, where it
+/// begins as zeros.
 using Locator = std::function<std::byte*(const std::string& name)>;
 
 class Slab {
  public:
   explicit Slab(const Recipe& recipe);
 
-  /// Calls `function()` with this as each slab of the recipe in turn.
+  /// Calls `function()` with this as each slab that has rows of the recipe's parts, in turn.
   void forEach(const std::function<void()>& function);
 
   /// Where it lies in each of the packed entry's tensors, and how many bytes it has there.
@@ -32,6 +36,8 @@ class Slab {
  private:
   template <Direction kDirection>
   void walk(const Locator& locate);
+  /// Those that a part has in this slab, if any.
+  Range rowsOf(const Part& part) const;
   MatrixView stagedView();
   bool isImported() const { return recipe_.first().format().quantised(); }
 

@@ -6,9 +6,10 @@ find_package(nanobind CONFIG REQUIRED)
 # nanobind's own sources are not held to our warnings.
 get_directory_property(strict COMPILE_OPTIONS)
 set_directory_properties(PROPERTIES COMPILE_OPTIONS "")
-nanobind_add_module(_native NB_SUPPRESS_WARNINGS NOMINSIZE native/arrays.cpp native/device.cpp native/module.cpp)
+nanobind_add_module(_native NB_SUPPRESS_WARNINGS NOMINSIZE
+  native/arrays.cpp native/device.cpp native/files.cpp native/module.cpp)
 target_compile_options(_native PRIVATE ${strict})
-target_link_libraries(_native PRIVATE weftlt::weftlt)
+target_link_libraries(_native PRIVATE weftlt::file weftlt_model)
 # A static weftLt stays private, so that another copy in the process cannot be mixed with it.
 target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
 install(TARGETS _native DESTINATION weftlt COMPONENT python EXCLUDE_FROM_ALL)
@@ -23,8 +24,14 @@ foreach(module IN LISTS modules)
 endforeach()
 
 if(WEFTLT_BUILD_TESTS)
-  add_test(NAME python COMMAND ${Python_EXECUTABLE} -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/tests)
-  set_tests_properties(python PROPERTIES
-    ENVIRONMENT "PYTHONPATH=${PROJECT_BINARY_DIR}/python;WEFTLT_BIN=${PROJECT_BINARY_DIR}/bin")
+  function(add_pytest name markers)
+    add_test(NAME ${name} COMMAND ${Python_EXECUTABLE} -m pytest -q -p no:cacheprovider -m ${markers}
+      ${CMAKE_CURRENT_SOURCE_DIR}/tests)
+    set_tests_properties(${name} PROPERTIES
+      ENVIRONMENT "PYTHONPATH=${PROJECT_BINARY_DIR}/python;WEFTLT_BIN=${PROJECT_BINARY_DIR}/bin")
+  endfunction()
+  add_pytest(python "not slow and not makers")
+  add_pytest(slow.architectures slow)
+  add_pytest(slow.makers makers)  # by themselves, since their packages patch transformers
   add_test(NAME slow.pip COMMAND ${PROJECT_SOURCE_DIR}/clients/tests/check_pip.sh ${Python_EXECUTABLE} ${PROJECT_SOURCE_DIR})
 endif()

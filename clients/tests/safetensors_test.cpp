@@ -1,4 +1,4 @@
-#include "common/safetensors.h"
+#include <weftlt/safetensors.hpp>
 
 #include "tests/safetensors_file.h"
 #include "tests/support.h"
@@ -6,7 +6,7 @@
 namespace weftlt::test {
 namespace {
 
-using client::Safetensors;
+using file::Safetensors;
 
 void expectRefused(const std::string& contents, const std::string& cause) {
   const TemporaryFile file(contents);

@@ -25,8 +25,11 @@ write_basic_package_version_file(weftltConfigVersion.cmake COMPATIBILITY AnyNewe
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/weftltConfig.cmake ${CMAKE_CURRENT_BINARY_DIR}/weftltConfigVersion.cmake
         DESTINATION ${package_dir})
 
-file(RELATIVE_PATH pkgconfig_to_prefix ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})
-foreach(package IN ITEMS weftlt weftlt-compat)
-  configure_file(cmake/${package}.pc.in ${package}.pc @ONLY)
+function(weftlt_install_pkgconfig template)
+  file(RELATIVE_PATH pkgconfig_to_prefix ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})
+  cmake_path(GET template STEM package)
+  configure_file(${template} ${package}.pc @ONLY)
   install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${package}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
-endforeach()
+endfunction()
+weftlt_install_pkgconfig(cmake/weftlt.pc.in)
+weftlt_install_pkgconfig(cmake/weftlt-compat.pc.in)

@@ -9,6 +9,7 @@
 #include <numeric>
 
 #include "device.h"
+#include "files.h"
 
 namespace weftlt::python {
 namespace {
@@ -255,6 +256,7 @@ NB_MODULE(_native, module) {
   const nb::exception<Error> error(module, "Error", PyExc_ValueError);
   defineClasses(module);
   defineConstants(module);
+  defineFiles(module);
   module.def("linear", &runLinear, nb::arg(), nb::arg(), nb::arg(), nb::arg().noconvert(),
              nb::arg().noconvert(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
              nb::arg().none());

@@ -1,9 +1,44 @@
 """Checkpoints in each encoding, made from its description, with the values that they hold."""
 
+import safetensors
 import torch
 import torch.nn.functional as F
+from safetensors.torch import load_file
 
 E2M1 = torch.tensor([0, 0.5, 1, 1.5, 2, 3, 4, 6, -0.0, -0.5, -1, -1.5, -2, -3, -4, -6])
+
+
+def randoms(shapes, dtype=torch.bfloat16):
+    return {name: torch.randn(shape).to(dtype) for name, shape in shapes.items()}
+
+
+def llama():
+    return randoms(
+        {
+            "model.embed_tokens.weight": (33, 24),
+            "model.norm.weight": (24,),
+            "model.layers.0.self_attn.q_proj.weight": (24, 24),
+            "model.layers.0.self_attn.q_proj.bias": (24,),
+            "model.layers.0.self_attn.o_proj.weight": (24, 24),
+            "model.layers.0.self_attn.o_proj.bias": (24,),
+            "model.layers.0.mlp.gate_proj.weight": (37, 24),
+            "model.layers.0.mlp.up_proj.weight": (37, 24),
+            "model.layers.0.mlp.down_proj.weight": (24, 37),
+        }
+    ) | {
+        "step": torch.tensor(7),
+        "mask": torch.tensor([True, False, True]),
+        "empty.weight": torch.zeros(0, 4),
+    }
+
+
+def contents(path):
+    with safetensors.safe_open(path, "pt") as file:
+        metadata = file.metadata()
+    return metadata, {
+        name: (t.dtype, t.shape, t.reshape(-1).view(torch.uint8).numpy().tobytes())
+        for name, t in load_file(path).items()
+    }
 
 
 def words(codes, axis, order=range(8)):
@@ -32,11 +67,11 @@ def four_bits(encoding, m, k, group=128):
     elif encoding.startswith("gptq"):
         tensors = {
             "qweight": words(codes.T, 0),
-            "qzeros": words(zeros.T, 1),
+            # The first version takes a one from each code of the word, and so may borrow.
+            "qzeros": words(zeros.T, 1) - (0x11111111 if encoding == "gptq" else 0),
             "g_idx": (torch.arange(k) // group).int(),
             **by_group,
         }
-        zeros = zeros + (encoding == "gptq")
     else:
         tensors = {
             "weight_packed": words(codes, 1),

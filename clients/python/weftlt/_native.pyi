@@ -1,11 +1,14 @@
 """Arrays are anything that exports DLPack or a buffer, or a DLPack capsule."""
 
+import os
 from collections.abc import Sequence
 from typing import Any
 
 VERSION: int
 OPERATIONS: dict[str, int]
 EPILOGUES: dict[str, int]
+GATED_PAIRS: list[tuple[str, str, str]]
+TYPES_THAT_ARE_CUT: list[str]
 
 class Error(ValueError): ...
 
@@ -34,6 +37,31 @@ class Weight:
     def load(self, device: Device, array: Any, stream: int, /) -> bool:
         """False, with nothing done, if the array must be made contiguous first."""
     def unpack(self, device: Device, array: Any, stream: int, /) -> bool: ...
+
+class TensorInfo:
+    name: str
+    dtype: str
+    shape: list[int]
+
+class PackedEntry:
+    shape: tuple[int, ...]
+    dtype: str
+    group_size: int
+    gate: str
+    source_dtype: str
+    tensors: list[TensorInfo]
+
+class PackedFile:
+    def __init__(self, path: str | os.PathLike[str], copy: bool, /) -> None: ...
+    def entries(self) -> dict[str, PackedEntry]: ...
+    def tensors(self) -> list[TensorInfo]: ...
+    def bytes(self, name: str, /) -> Any:
+        """A NumPy array over the file's memory, which it keeps alive."""
+
+class Architecture:
+    def __init__(self, model_type: str, inner_types: Sequence[str], /) -> None: ...
+    def is_head(self, module: str, /) -> bool: ...
+    def is_router(self, module: str, /) -> bool: ...
 
 class Program:
     def input(self, operand: int, /) -> int: ...

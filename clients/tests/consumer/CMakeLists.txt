@@ -18,3 +18,7 @@ foreach(source IN ITEMS plain_c.c cpp_layer.cpp cublaslt_program.cpp hipblaslt_p
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
 target_compile_features(cpp_layer PRIVATE cxx_std_20)
+
+add_executable(mapped_file mapped_file.cpp)
+target_link_libraries(mapped_file PRIVATE weftlt::file)
+add_test(NAME mapped_file COMMAND mapped_file ${CMAKE_CURRENT_SOURCE_DIR}/packed-1.safetensors)

@@ -5,7 +5,8 @@ export CUDA_VISIBLE_DEVICES=''  # the programs pass host memory
 
 mkdir "$work/consumer"
 cp "$source_dir"/clients/tests/consumer/{CMakeLists.txt,cublaslt_program.cpp} \
-  "$source_dir"/samples/{plain_c.c,sample.h,cpp_layer.cpp} "$work/consumer"
+  "$source_dir"/samples/{plain_c.c,sample.h,cpp_layer.cpp,mapped_file.cpp} \
+  "$source_dir/clients/tests/pinned/packed-1.safetensors" "$work/consumer"
 sed 's|<cublasLt.h>|<hipblaslt/hipblaslt.h>|; s/cublas/hipblas/g; s/CUBLAS/HIPBLAS/g; s/cuda/hip/g; s/CUDA/HIP/g' \
   "$work/consumer/cublaslt_program.cpp" >"$work/consumer/hipblaslt_program.cpp"
 
@@ -24,6 +25,9 @@ use_prefix() {
   read -ra flags < <(pkg-config --cflags --libs weftlt)
   cc -std=c99 -pedantic -Wall -Werror "$work/consumer/plain_c.c" "${flags[@]}" -o "$work/program"
   LD_LIBRARY_PATH=$1/lib "$work/program"
+  read -ra flags < <(pkg-config --cflags --libs weftlt-file)
+  c++ -std=c++20 -Wall -Werror "$work/consumer/mapped_file.cpp" "${flags[@]}" -o "$work/program"
+  LD_LIBRARY_PATH=$1/lib "$work/program" "$work/consumer/packed-1.safetensors"
   read -ra flags < <(pkg-config --cflags --libs weftlt-compat)
   c++ -Wall -Werror "$work/consumer/cublaslt_program.cpp" "${flags[@]}" ${cuda_include:+-I"$cuda_include"} -o "$work/program"
   LD_LIBRARY_PATH=$1/lib "$work/program"

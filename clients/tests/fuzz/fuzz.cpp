@@ -1,10 +1,12 @@
 // Feeds one of the readers of files. It may refuse anything, but must not crash, hang or leak.
+#include <cstdio>
 #include <cstdlib>
 #include <fstream>
 #include <functional>
 
 #include "bench/replay_log.h"
-#include "common/packed_file.h"
+#include "common/require.h"
+#include "file/json_limits.h"
 #include "pack/commands.h"
 #include "tests/safetensors_file.h"
 
@@ -50,7 +52,46 @@ pack::Options optionsFor(const fs::path& input) {
   pack::Options options;
   options.input = input;
   options.output = variable("WEFTLT_FUZZ_FOLDER") + "/output";
+  options.gptqVersion = file::Encoding::gptq;
+  options.force = true;
   return options;
+}
+
+/// A config, with the number of ranks and the tensors' types and shapes in it.
+constexpr const char* kBlocks =
+    R"({"model_type":"llama","num_attention_heads":4,"num_key_value_heads":2,"ranks":2,"tensors":{)"
+    R"("a.qkv_proj.weight":["BF16",[64,32]],"a.qkv_proj.bias":["F32",[64]],"a.o_proj.weight":["F16",[32,32]],)"
+    R"("b.k_proj.weight":["F32",[16,32]],"embed_tokens.weight":["F32",[9,32]],)"
+    R"("m.experts.0.w1.weight":["F32",[7,32]],"m.experts.0.w3.weight":["F32",[7,32]],)"
+    R"("e.experts.gate_up_proj":["F32",[2,8,6]],"e.experts.down_proj":["F32",[2,3,8]],)"
+    R"("q.down_proj.qweight":["I32",[16,8]],"q.down_proj.qzeros":["I32",[2,1]],"q.down_proj.scales":["F16",[2,8]],)"
+    R"("f.down_proj.weight":["F8_E4M3",[8,256]],"f.down_proj.weight_scale":["F32",[1,2]]}})";
+
+/// Whatever is packed must also open.
+void packInShards(weftLtHandle_t handle, const std::string& text) {
+  const nlohmann::json config = file::parseObject(text, {.depth = 8, .listLength = 8});
+  nlohmann::json header;
+  std::uint64_t size = 0;
+  for (const auto& [name, given] : config.at("tensors").items()) {
+    const file::TensorInfo tensor{name, given.at(0), given.at(1)};
+    client::require(tensor.size() < 1 << 16, "a large tensor would only slow the search");
+    header[name] = {{"dtype", tensor.dtype},
+                    {"shape", tensor.shape},
+                    {"data_offsets", {size, size + tensor.size()}}};
+    size += tensor.size();
+  }
+  write("config.json", text);
+  pack::Options options =
+      optionsFor(write("model", test::safetensorsFile(header.dump(), std::string(size, 1))));
+  options.ranks = std::clamp(config.at("ranks").get<int>(), 1, 8);
+  pack::pack(handle, options);
+  try {
+    for (int rank = 0; rank < options.ranks; ++rank)
+      file::PackedFile(file::text(options.output.string(), ".rank", rank));
+  } catch (const Error& error) {
+    std::fputs(error.what(), stderr);
+    std::abort();
+  }
 }
 
 struct Reader {
@@ -70,19 +111,19 @@ Reader readerNamed(const std::string& name) {
           pack::pack(kCpu, optionsFor(write("model", test::safetensorsFile(text, model.data))));
         }}},
       {"index",
-       {R"({"weight_map":{"a.weight":"shard"},"num_attention_heads":2,"num_key_value_heads":1,)"
-        R"("quantization_config":{"bits":4,"group_size":32,"weight_block_size":[128,128]}})",
+       {R"({"weight_map":{"a.weight":"shard","c.qweight":"shard","c.qzeros":"shard","c.scales":"shard"},)"
+        R"("quantization_config":{"quant_method":"gptq","bits":4,"group_size":32,"dynamic":{"x":{}}}})",
         [=](const std::string& text) {
           write("shard", test::safetensorsFile(model.header, model.data));
           write("config.json", text);
-          pack::Options options = optionsFor(write("model.safetensors.index.json", text));
-          options.ranks = static_cast<int>(text.size() % 3);
-          pack::list(options);
+          pack::pack(kCpu, optionsFor(write("model.safetensors.index.json", text)));
         }}},
+      {"shard", {kBlocks, [](const std::string& text) { packInShards(kCpu, text); }}},
       {"packed",
        {packed.header,
         [=](const std::string& text) {
-          pack::unpack(kCpu, optionsFor(write("packed", test::safetensorsFile(text, packed.data))));
+          const fs::path path = write("packed", test::safetensorsFile(text, packed.data));
+          pack::unpack(kCpu, optionsFor(path));
         }}},
       {"tuning",
        {contentsOf(pinned / "version-1.tuning"),

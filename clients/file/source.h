@@ -1,15 +1,13 @@
 // How one module of a checkpoint stores its weight: where each code, scale and zero point lies.
 #pragma once
 
-#include <nlohmann/json.hpp>
+#include <numeric>
 #include <optional>
+#include <weftlt/safetensors.hpp>
 #include <weftlt/weftlt.hpp>
 
-#include "common/safetensors.h"
+namespace weftlt::file {
 
-namespace weftlt::pack {
-
-using client::TensorInfo;
 using Index = std::int64_t;
 
 constexpr Index ceilDiv(Index value, Index step) { return (value + step - 1) / step; }
@@ -37,6 +35,15 @@ struct Source {
   /// Throws unless each tensor has the size that the other fields imply.
   void validate() const;
 
+  /// Whether its tensors have an axis of experts, which may be of one.
+  bool isStack() const {
+    return (scales && encoding == Encoding::mxfp4 ? *scales : weight).shape.size() > 2;
+  }
+  /// The groups of a share that begins at `column`. A cut inside a group makes smaller ones.
+  Index groupSizeFrom(Index column) const {
+    return groupSize > 0 ? std::gcd(groupSize, column) : 0;
+  }
+
   // These count elements of the tensors, and half bytes in a 4-bit one.
   Index codeAt(Index expert, Index row, Index column) const {
     switch (encoding) {
@@ -52,8 +59,9 @@ struct Source {
 
   /// A stored code, xor this, is the code of format().
   unsigned codeFlip() const { return encoding == Encoding::compressedTensors && !zeros ? 8 : 0; }
-  /// A stored zero point, plus this, is the true one.
-  unsigned zeroOffset() const { return encoding == Encoding::gptq ? 1 : 0; }
+  /// A stored word of eight zero points, plus this, holds the true ones. GPTQ's first version
+  /// takes the ones from the whole word, so a zero point of 0 borrows from its neighbour.
+  std::uint32_t zeroOffset() const { return encoding == Encoding::gptq ? 0x11111111 : 0; }
 
  private:
   /// Each word holds the rows 0, 2, 4, 6, 1, 3, 5, 7.
@@ -62,7 +70,4 @@ struct Source {
   Index groupOf(Index column) const { return groupSize > 0 ? column / groupSize : 0; }
 };
 
-nlohmann::json describe(const Source& source);
-Source readSource(const nlohmann::json& description);
-
-}  // namespace weftlt::pack
+}  // namespace weftlt::file

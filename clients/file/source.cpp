@@ -1,18 +1,12 @@
-#include "pack/source.h"
+#include "file/source.h"
 
 #include <algorithm>
 #include <bit>
 
-#include "common/require.h"
+#include "file/message.h"
 
-namespace weftlt::pack {
+namespace weftlt::file {
 namespace {
-
-using client::require;
-using nlohmann::json;
-
-constexpr std::array<std::string_view, 6> kEncodings{
-    "dense", "gptq", "gptq_v2", "awq", "compressed-tensors", "mxfp4"};
 
 bool storesByGroup(Encoding encoding) {
   return encoding >= Encoding::gptq && encoding <= Encoding::awq;
@@ -21,8 +15,8 @@ bool storesByGroup(Encoding encoding) {
 void requireBits(const TensorInfo& tensor, Index count, Index bits) {
   require(static_cast<double>(tensor.size()) * 8 ==
               static_cast<double>(count) * static_cast<double>(bits),
-          "\"{}\" is {} {}, where {} values of {} bits are needed", tensor.name, tensor.dtype,
-          tensor.shape, count, bits);
+          Quoted{tensor.name}, " is ", tensor.dtype, " ", tensor.shape, ", where ", count,
+          " values of ", bits, " bits are needed");
 }
 
 }  // namespace
@@ -48,16 +42,20 @@ void Source::validate() const {
   require(std::min({experts, m, k}) > 0 &&
               std::max({experts, m, k, groupSize, groupRows}) <= INT32_MAX && count < 0x1p48 &&
               groupRows >= 0,
-          "{} x {} x {} is empty or too large", experts, m, k);
+          experts, " x ", m, " x ", k, " is empty or too large");
   require(groupSize == 0 ||
               (groupSize >= 32 && std::has_single_bit(static_cast<std::uint64_t>(groupSize))),
-          "its group size is {}; weftLt takes a power of two from 32 up, or one group", groupSize);
+          "its group size is ", groupSize,
+          "; weftLt takes a power of two from 32 up, or one group");
   const bool byWords = encoding != Encoding::dense && encoding != Encoding::mxfp4;
   require(!byWords || (experts == 1 && groupRows == 1 && scales),
           "it needs one matrix, with scales");
   require(storesByGroup(encoding) ? zeros && m % 8 == 0 : byWords || !zeros,
           "it lacks zero points, or they do not fill whole words");
   require(encoding == Encoding::dense || !transposed, "only a dense weight can be transposed");
+  require(encoding == Encoding::dense || scales, "its scales are missing");
+  require(!scales || format().quantised(), "it has scales, but no codes");
+  require(!zeros || zeros->dtype == "I32", "its zero points are not in I32 words");
 
   const Index paddedK = byWords && encoding != Encoding::awq ? ceilDiv(k, 8) * 8 : k;
   requireBits(weight, experts * m * paddedK, bitsOf(format().type));
@@ -79,49 +77,4 @@ Index Source::zeroAt(Index row, Index column) const {
   return groupOf(column) * m + (encoding == Encoding::awq ? awqPlace(row) : row);
 }
 
-json describe(const Source& source) {
-  json description{{"encoding", kEncodings[static_cast<int>(source.encoding)]},
-                   {"size", {source.experts, source.m, source.k}}};
-  if (source.transposed) description["transposed"] = true;
-  if (source.scales) description["group"] = {source.groupRows, source.groupSize};
-  const auto add = [&](const char* key, const std::optional<TensorInfo>& tensor) {
-    if (tensor)
-      description[key] = {
-          {"name", tensor->name}, {"dtype", tensor->dtype}, {"shape", tensor->shape}};
-  };
-  add("weight", source.weight);
-  add("scales", source.scales);
-  add("zeros", source.zeros);
-  add("bias", source.bias);
-  return description;
-}
-
-Source readSource(const json& description) {
-  const auto tensor = [&](const char* key) {
-    const json& entry = description.at(key);
-    return TensorInfo{entry.at("name"), entry.at("dtype"), entry.at("shape")};
-  };
-  const auto optional = [&](const char* key) {
-    return description.contains(key) ? std::optional(tensor(key)) : std::nullopt;
-  };
-  const auto* encoding =
-      std::ranges::find(kEncodings, description.at("encoding").get<std::string>());
-  require(encoding != kEncodings.end(), "the encoding of a source is unknown");
-  const std::array<Index, 3> size = description.at("size");
-  const auto group = description.value("group", std::array<Index, 2>{1, 0});
-  Source source{static_cast<Encoding>(encoding - kEncodings.begin()),
-                description.value("transposed", false),
-                size[0],
-                size[1],
-                size[2],
-                group[1],
-                group[0],
-                tensor("weight"),
-                optional("scales"),
-                optional("zeros"),
-                optional("bias")};
-  source.validate();
-  return source;
-}
-
-}  // namespace weftlt::pack
+}  // namespace weftlt::file

@@ -1,21 +1,16 @@
-#include "common/safetensors.h"
-
-#include <fcntl.h>
 #include <sys/mman.h>
-#include <unistd.h>
+#include <sys/stat.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <cstring>
-#include <nlohmann/json.hpp>
 #include <optional>
+#include <weftlt/safetensors.hpp>
 
-#include <stdexcept>
-#include <system_error>
+#include "file/json_limits.h"
+#include "file/message.h"
 
-#include "common/json_limits.h"
-#include "common/require.h"
-
-namespace weftlt::client {
+namespace weftlt::file {
 namespace {
 
 using nlohmann::json;
@@ -51,21 +46,15 @@ const std::map<std::string, Dtype>& dtypes() {
   return kDtypes;
 }
 
-Buffer mapFile(const std::filesystem::path& path) {
-  require(std::filesystem::exists(path), "there is no such file");
-  require(std::filesystem::is_regular_file(path), "it is not a regular file");
-  const std::size_t size = std::filesystem::file_size(path);
-  require(size >= sizeof(std::uint64_t), "it has {} bytes, too few for a safetensors file", size);
-
-  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0)
-    throw std::system_error(errno, std::generic_category(), "it cannot be opened");
-  void* data = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-  const int error = errno;
-  close(descriptor);
-  if (data == MAP_FAILED)
-    throw std::system_error(error, std::generic_category(), "it cannot be read");
-  return {{static_cast<std::byte*>(data), [size](std::byte* start) { munmap(start, size); }}, size};
+/// Files that are often taken for safetensors, by their first bytes.
+void refuseOtherFormats(std::string_view start) {
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 4> kOthers{
+      {{"GGUF", "a GGUF file"},
+       {"PK\3\4", "a zip archive, such as PyTorch's .bin and .pt"},
+       {"\x80\2\x8a", "a pickle, such as PyTorch's old .bin"},
+       {"version ", "a Git LFS pointer, whose file has not been fetched"}}};
+  for (const auto& [magic, name] : kOthers)
+    require(!start.starts_with(magic), "it is not safetensors but ", name);
 }
 
 json parseHeader(std::span<const std::byte> text) {
@@ -76,14 +65,6 @@ json parseHeader(std::span<const std::byte> text) {
   });
 }
 
-std::vector<std::uint64_t> wholeNumbers(const json& entry, const char* key) {
-  require(entry.contains(key) && entry[key].is_array() &&
-              std::all_of(entry[key].begin(), entry[key].end(),
-                          [](const json& value) { return value.is_number_unsigned(); }),
-          "its {} is not a list of whole numbers", key);
-  return entry[key];
-}
-
 StoredTensor parseTensor(const std::string& name, const json& entry,
                          std::span<const std::byte> data) {
   require(entry.contains("dtype") && entry["dtype"].is_string(), "it has no dtype");
@@ -91,13 +72,12 @@ StoredTensor parseTensor(const std::string& name, const json& entry,
 
   const auto range = wholeNumbers(entry, "data_offsets");
   require(range.size() == 2 && range[0] <= range[1] && range[1] <= data.size(),
-          "its data_offsets, {}, are not a range within the file's {} bytes of data", range,
-          data.size());
+          "its data_offsets, ", range, ", are not a range within the file's ", data.size(),
+          " bytes of data");
   tensor.bytes = data.subspan(range[0], range[1] - range[0]);
 
-  require(tensor.size() == tensor.bytes.size(),
-          "{} {} needs {} bytes, but its data_offsets cover {}", tensor.dtype, tensor.shape,
-          tensor.size(), tensor.bytes.size());
+  require(tensor.size() == tensor.bytes.size(), tensor.dtype, " ", tensor.shape, " needs ",
+          tensor.size(), " bytes, but its data_offsets cover ", tensor.bytes.size());
   return tensor;
 }
 
@@ -111,18 +91,18 @@ void requireExactCover(const std::map<std::string, StoredTensor>& tensors,
   });
   const std::byte* end = data.data();
   for (const StoredTensor* tensor : inFileOrder) {
-    require(tensor->bytes.data() == end, "tensor \"{}\" {}", tensor->name,
-            tensor->bytes.data() < end ? "overlaps the one before it" : "follows a gap");
+    require(tensor->bytes.data() == end, "tensor ", Quoted{tensor->name},
+            tensor->bytes.data() < end ? " overlaps the one before it" : " follows a gap");
     end += tensor->bytes.size();
   }
-  require(end == data.data() + data.size(), "{} bytes at its end belong to no tensor",
-          data.data() + data.size() - end);
+  require(end == data.data() + data.size(), data.data() + data.size() - end,
+          " bytes at its end belong to no tensor");
 }
 
 }  // namespace
 
 std::uint64_t TensorInfo::bits() const {
-  require(dtypes().contains(dtype), "its dtype, {}, is unknown", json(dtype).dump());
+  require(dtypes().contains(dtype), "its dtype, ", Quoted{dtype}, ", is unknown");
   return dtypes().at(dtype).bits;
 }
 
@@ -130,8 +110,8 @@ std::uint64_t TensorInfo::size() const {
   std::uint64_t total = bits();
   if (std::ranges::count(shape, 0) > 0) return 0;
   for (const std::uint64_t extent : shape)
-    require(!__builtin_mul_overflow(total, extent, &total), "its shape, {}, overflows", shape);
-  require(total % 8 == 0, "{} {} is not a whole number of bytes", dtype, shape);
+    require(!__builtin_mul_overflow(total, extent, &total), "its shape, ", shape, ", overflows");
+  require(total % 8 == 0, dtype, " ", shape, " is not a whole number of bytes");
   return total / 8;
 }
 
@@ -144,31 +124,59 @@ weftLtDataType_t TensorInfo::type() const {
   if (const auto found = dtypes().find(dtype); found != dtypes().end()) {
     if (const auto known = found->second.type) return *known;
   }
-  throw std::runtime_error(fmt::format("tensor \"{}\" is {}, which weftLt lacks", name, dtype));
+  refuse("tensor ", Quoted{name}, " is ", printable(dtype), ", which weftLt lacks");
 }
 
-Safetensors::Safetensors(const std::filesystem::path& path) : path_(path) {
-  try {
-    file_ = mapFile(path);
-    parse();
+bool TensorInfo::isFloat() const {
+  return dtype == "F32" || dtype == "F16" || dtype == "BF16" || dtype == "F64";
+}
 
-  } catch (const std::exception& error) {
-    throw std::runtime_error(path.string() + ": " + error.what());
-  }
+Safetensors::Safetensors(const std::filesystem::path& path, Storage storage)
+    : path_(path), storage_(storage) {
+  about(path.string(), [&] {
+    load();
+    parse();
+  });
+}
+
+void Safetensors::load() {
+  require(exists(path_), "there is no such file");
+  require(is_regular_file(path_), "it is not a regular file");
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> stream(std::fopen(path_.c_str(), "rbe"),
+                                                               std::fclose);
+  struct stat status{};
+  if (stream == nullptr || fstat(fileno(stream.get()), &status) != 0)
+    refuse("it cannot be opened: ", std::strerror(errno));
+  size_ = status.st_size;
+  require(size_ >= sizeof(std::uint64_t), "it has ", size_,
+          " bytes, too few for a safetensors file");
+
+  // With nothing reserved, a writable file may be larger than the machine's memory.
+  const bool copied = storage_ == Storage::copied;
+  void* data = mmap(nullptr, size_, PROT_READ | (storage_ == Storage::mapped ? 0 : PROT_WRITE),
+                    MAP_PRIVATE | (copied ? MAP_ANONYMOUS : MAP_NORESERVE),
+                    copied ? -1 : fileno(stream.get()), 0);
+  if (data == MAP_FAILED) refuse("it cannot be read: ", std::strerror(errno));
+  memory_ = {static_cast<std::byte*>(data), [size = size_](void* start) { munmap(start, size); }};
+  require(!copied || std::fread(data, 1, size_, stream.get()) == size_,
+          "it cannot be read to its end");
 }
 
 void Safetensors::parse() {
   std::uint64_t headerBytes = 0;
-  std::memcpy(&headerBytes, file_.data(), sizeof headerBytes);
-  const std::span<const std::byte> rest(file_.begin() + sizeof headerBytes, file_.end());
+  std::memcpy(&headerBytes, memory_.get(), sizeof headerBytes);
+  const auto rest = std::span<const std::byte>(memory_.get(), size_).subspan(sizeof headerBytes);
+  if (headerBytes > rest.size() || headerBytes > kMaxHeaderBytes)
+    refuseOtherFormats({reinterpret_cast<const char*>(memory_.get()), sizeof headerBytes});
   require(headerBytes <= std::min<std::uint64_t>(rest.size(), kMaxHeaderBytes),
-          "it is cut short or is not safetensors: it gives its header {} bytes, {} follow, and the "
-          "format's limit is {}",
-          headerBytes, rest.size(), kMaxHeaderBytes);
+          "it is cut short or is not safetensors: it gives its header ", headerBytes, " bytes, ",
+          rest.size(), " follow, and the format's limit is ", kMaxHeaderBytes);
   const std::span<const std::byte> data = rest.subspan(headerBytes);
 
   const json header = parseHeader(rest.first(headerBytes));
-  for (const auto& [name, entry] : header.items()) {
+  for (const auto& item : header.items()) {
+    const std::string& name = item.key();
+    const json& entry = item.value();
     if (name == "__metadata__") {
       require(entry.is_null() || (entry.is_object() &&
                                   std::all_of(entry.begin(), entry.end(),
@@ -177,21 +185,19 @@ void Safetensors::parse() {
       if (entry.is_object()) entry.get_to(metadata_);
       continue;
     }
-    try {
-      tensors_[name] = parseTensor(name, entry, data);
-    } catch (const std::runtime_error& error) {
-      throw std::runtime_error(fmt::format("tensor \"{}\": {}", name, error.what()));
-    }
+    tensors_[name] = aboutTensor(name, [&] { return parseTensor(name, entry, data); });
   }
   requireExactCover(tensors_, data);
 }
 
-void Safetensors::release() const { madvise(file_.data(), file_.size(), MADV_DONTNEED); }
+void Safetensors::release() const {
+  if (storage_ == Storage::mapped) madvise(memory_.get(), size_, MADV_DONTNEED);
+}
 
 const StoredTensor& Safetensors::at(const std::string& name) const {
   const auto found = tensors_.find(name);
-  require(found != tensors_.end(), "{} has no tensor \"{}\"", path_.string(), name);
+  require(found != tensors_.end(), path_.native(), " has no tensor ", Quoted{name});
   return found->second;
 }
 
-}  // namespace weftlt::client
+}  // namespace weftlt::file

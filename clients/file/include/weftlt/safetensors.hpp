@@ -1,5 +1,6 @@
-// Reads .safetensors files.
-#pragma once
+// Reads .safetensors files. Link weftlt::file.
+#ifndef WEFTLT_SAFETENSORS_HPP
+#define WEFTLT_SAFETENSORS_HPP
 
 #include <weftlt/weftlt.h>
 
@@ -7,14 +8,14 @@
 #include <cstdint>
 #include <filesystem>
 #include <map>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "common/buffer.h"
+namespace weftlt::file {
 
-namespace weftlt::client {
-
+/// The format's own limit.
 inline constexpr std::uint64_t kMaxHeaderBytes = 100'000'000;
 
 struct TensorInfo {
@@ -28,39 +29,53 @@ struct TensorInfo {
   std::uint64_t size() const;
   /// Throws for a dtype that weftLt has no name for.
   weftLtDataType_t type() const;
+  /// Of 16 bits or more.
+  bool isFloat() const;
 };
 
 /// For a type of 8 bits or more.
 std::string dtypeOf(weftLtDataType_t type);
 
 struct StoredTensor : TensorInfo {
-  /// Row-major, in the mapped file, and at any alignment.
+  /// Row-major, in the file's memory, and at any alignment.
   std::span<const std::byte> bytes;
 };
 
-/// A file mapped into memory. Opening it checks the whole header, and errors name the tensor.
+/// A mapped file costs no memory of its own, but must not be overwritten in place while in use.
+enum class Storage : std::uint8_t {
+  mapped,
+  mappedWritable,  // writes stay in this process
+  copied,
+};
+
+/// Opening checks the whole header, and throws a weftlt::Error that names the tensor.
+/// Copies share the file's memory.
 class Safetensors {
  public:
-  explicit Safetensors(const std::filesystem::path& path);
+  explicit Safetensors(const std::filesystem::path& path, Storage storage = Storage::mapped);
 
   const std::map<std::string, StoredTensor>& tensors() const { return tensors_; }
   const std::map<std::string, std::string>& metadata() const { return metadata_; }
-
   const std::filesystem::path& path() const { return path_; }
-
-  /// Gives back the pages that have been read. They come again if they are touched.
-  void release() const;
 
   /// Throws if there is no such tensor.
   const StoredTensor& at(const std::string& name) const;
 
+  /// Under Storage::mapped, gives back the pages that have been read. They return when touched.
+  void release() const;
+
  private:
+  void load();
   void parse();
 
   std::filesystem::path path_;
-  Buffer file_;
+  Storage storage_;
+  std::shared_ptr<std::byte> memory_;
+  std::size_t size_ = 0;
   std::map<std::string, StoredTensor> tensors_;
   std::map<std::string, std::string> metadata_;
 };
 
-}  // namespace weftlt::client
+}  // namespace weftlt::file
+
+#endif  // WEFTLT_SAFETENSORS_HPP

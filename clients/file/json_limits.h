@@ -3,8 +3,9 @@
 
 #include <nlohmann/json.hpp>
 #include <string_view>
+#include <vector>
 
-namespace weftlt::client {
+namespace weftlt::file {
 
 struct JsonLimits {
   std::size_t depth;
@@ -17,4 +18,7 @@ struct JsonLimits {
 /// one object.
 nlohmann::json parseObject(std::string_view text, const JsonLimits& limits);
 
-}  // namespace weftlt::client
+/// Throws unless the object has such a list under `key`.
+std::vector<std::uint64_t> wholeNumbers(const nlohmann::json& object, const char* key);
+
+}  // namespace weftlt::file

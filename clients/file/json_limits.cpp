@@ -1,11 +1,11 @@
-#include "common/json_limits.h"
+#include "file/json_limits.h"
 
+#include <algorithm>
 #include <set>
-#include <vector>
 
-#include "common/require.h"
+#include "file/message.h"
 
-namespace weftlt::client {
+namespace weftlt::file {
 namespace {
 
 using nlohmann::json;
@@ -27,31 +27,33 @@ class Inspector final : public json::json_sax_t {
   bool end_array() override { return leave(); }
 
   bool key(string_t& name) override {
-    if (open_.size() > 1 || limits_.handWritten || names_.insert(name).second) return true;
-    throw std::runtime_error(json(name).dump() + " appears twice");
+    require(limits_.handWritten || open_.back().keys.insert(name).second, Quoted{name},
+            " appears twice");
+    return true;
   }
 
   bool parse_error(std::size_t /*position*/, const std::string& /*token*/,
                    const json::exception& error) override {
-    throw std::runtime_error(std::string("it is not valid JSON: ") + error.what());
+    refuse("it is not valid JSON: ", printable(error.what()));
   }
 
  private:
   struct Container {
     bool isList;
     std::size_t length = 0;
+    std::set<std::string> keys = {};
   };
 
   bool count() {
     if (open_.empty() || !open_.back().isList) return true;
-    require(++open_.back().length <= limits_.listLength, "it has a list of more than {} items",
-            limits_.listLength);
+    require(++open_.back().length <= limits_.listLength, "it has a list of more than ",
+            limits_.listLength, " items");
     return true;
   }
 
   bool enter(bool isList) {
     count();
-    require(open_.size() < limits_.depth, "it is nested more than {} deep", limits_.depth);
+    require(open_.size() < limits_.depth, "it is nested more than ", limits_.depth, " deep");
     open_.push_back({isList});
     return true;
   }
@@ -63,7 +65,6 @@ class Inspector final : public json::json_sax_t {
 
   JsonLimits limits_;
   std::vector<Container> open_;
-  std::set<std::string> names_;
 };
 
 }  // namespace
@@ -76,4 +77,12 @@ json parseObject(std::string_view text, const JsonLimits& limits) {
   return object;
 }
 
-}  // namespace weftlt::client
+std::vector<std::uint64_t> wholeNumbers(const json& object, const char* key) {
+  require(object.contains(key) && object[key].is_array() &&
+              std::all_of(object[key].begin(), object[key].end(),
+                          [](const json& value) { return value.is_number_unsigned(); }),
+          "its ", key, " is not a list of whole numbers");
+  return object[key];
+}
+
+}  // namespace weftlt::file
