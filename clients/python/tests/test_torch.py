@@ -192,3 +192,14 @@ def test_the_tensor_parallel_sample_matches_one_process():
     result = subprocess.run([*launcher, sample], capture_output=True, text=True, timeout=120)
     assert result.returncode == 0, result.stderr
     assert "2 ranks differ from one process by" in result.stdout
+
+
+def test_the_router_is_left_and_the_models_own_head_keeps_more_bits():
+    config = transformers.WhisperConfig(
+        d_model=48, encoder_layers=1, decoder_layers=1, encoder_ffn_dim=32, decoder_ffn_dim=32
+    )
+    model = transformers.WhisperForConditionalGeneration(config)
+    model.router = router = torch.nn.Linear(64, 8)
+    weftlt.torch.optimize(model, "int4", head_dtype="int8")
+    assert model.router is router and "router" in model.weftlt_report.left
+    assert "int8" in repr(model.proj_out) and "int4" in repr(model.model.decoder.layers[0].fc1)

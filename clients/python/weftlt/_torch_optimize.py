@@ -9,6 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from . import _native
 from ._torch_layers import MLP, Linear, join
 from ._weight import name_of
 
@@ -16,9 +17,8 @@ Model = TypeVar("Model", bound=nn.Module)
 
 # The names of a block's first layers, and of its last.
 _BLOCKS = (
-    (("gate_proj", "up_proj"), "down_proj"),
+    *(((gate, up), last) for gate, up, _ in _native.GATED_PAIRS for last in ("down_proj", "wo")),
     (("gate_up_proj",), "down_proj"),
-    (("wi_0", "wi_1"), "wo"),
     (("wi",), "wo"),
     (("c_fc",), "c_proj"),
     (("fc1",), "fc2"),
@@ -105,6 +105,25 @@ def _computes(block: nn.Module, firsts: list[Any], activation: Any, last: Any, g
             module.training = training
 
 
+def _special_layers(model: nn.Module) -> tuple[set[int], set[int]]:
+    """The ids of its heads and of its routers, by the table of models that the packer reads."""
+    heads, routers = set(), set()
+
+    def visit(module: nn.Module, name: str, tables: list[_native.Architecture]) -> None:
+        model_type = getattr(getattr(module, "config", None), "model_type", None)
+        if isinstance(model_type, str) and hasattr(module, "save_pretrained"):
+            tables = [*tables, _native.Architecture(model_type, [])]
+        if any(table.is_head(name) for table in tables):
+            heads.add(id(module))
+        if any(table.is_router(name) for table in tables):
+            routers.add(id(module))
+        for leaf, child in module.named_children():
+            visit(child, f"{name}.{leaf}", tables)
+
+    visit(model, "", [_native.Architecture("", [])])
+    return heads, routers
+
+
 class _Optimizer:
     def __init__(
         self, exclude: Sequence[str], options: dict[str, Any], head: dict[str, Any]
@@ -119,6 +138,7 @@ class _Optimizer:
 
     def run(self, model: nn.Module) -> nn.Module:
         """Returns the model, or its replacement if it is itself one layer or one block."""
+        self._heads, self._routers = _special_layers(model)
         seen: set[int] = set()
         for _, module in model.named_modules(remove_duplicate=False):
             if id(module) in seen:
@@ -158,11 +178,13 @@ class _Optimizer:
         reason = "it is excluded" if self._is_excluded(name) else _obstacle(module)
         if isinstance(parent, nn.TransformerEncoderLayer | nn.MultiheadAttention):
             reason = "its parent reads its weight"
+        if id(module) in self._routers:
+            reason = "it is a router, whose choices must not change"
         if reason is not None:
             self.report.left[name] = reason
             return None
         self.report.changed[name] = "linear"
-        options = self._head if name.rpartition(".")[2] == "lm_head" else self._options
+        options = self._head if id(module) in self._heads else self._options
         return Linear(_weight_of(module), module.bias, **options)
 
     def _fused(self, block: nn.Module, name: str) -> MLP | None:
@@ -173,8 +195,10 @@ class _Optimizer:
                 break
         else:
             return None
-        if any(map(_obstacle, layers)) or any(
-            self._is_excluded(f"{name}.{layer}") for layer in names
+        if (
+            id(block) in self._routers
+            or any(map(_obstacle, layers))
+            or any(self._is_excluded(f"{name}.{layer}") for layer in names)
         ):
             return None
 
@@ -240,8 +264,8 @@ def optimize(
     `dtype`, `group_size` and `exact` are as for `weftlt.pack` and `weftlt.linear`. `exclude` has
     shell patterns of modules to leave. `model.weftlt_report` then says what was done.
 
-    `head_dtype` is for lm_head, whose errors matter most. Under a quantised `dtype` the default is
-    int8 in groups of 32.
+    `head_dtype` is for the model's head, whose errors matter most. Under a quantised `dtype` the
+    default is int8 in groups of 32.
     """
     head = {"dtype": head_dtype or dtype, "exact": exact}
     if head_dtype is None and dtype is not None and "float" not in name_of(dtype):
