@@ -9,9 +9,7 @@ function(weftlt_add_isa library emulated isa)
     set(unit weftlt_${isa}_emulated)
     set(arg_FLAGS -O1 -DWEFTLT_KEEP_LOOPS)
   endif()
-  if(WEFTLT_SCALAR_ONLY)  # where no wide code can leak, and speed is not the point
-    set(arg_FLAGS -O0)
-  elseif(CMAKE_CXX_FLAGS MATCHES "-fsanitize")  # whose checks in unrolled loops take minutes to build
+  if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")  # whose checks in unrolled loops take minutes to build
     list(APPEND arg_FLAGS -O1 -DWEFTLT_KEEP_LOOPS)
   endif()
 
@@ -23,9 +21,12 @@ function(weftlt_add_isa library emulated isa)
     target_link_libraries(${unit} PRIVATE weftlt_options)
     target_compile_definitions(${unit} PRIVATE
       WEFTLT_ISA=${isa} WEFTLT_VECTOR_BYTES=${arg_VECTOR_BYTES} ${arg_DOTS})
-    # Optimised in every build type: see the note on inlining in unit.cpp.
+    # Optimised in every build type that has wide code: see the note on inlining in unit.cpp.
+    if(NOT WEFTLT_SCALAR_ONLY)
+      target_compile_options(${unit} PRIVATE -O2)
+    endif()
     # The auto-vectoriser would only pack the loops' counters, and stall on reading them back.
-    target_compile_options(${unit} PRIVATE -O2 -fno-tree-vectorize -fno-math-errno ${arg_FLAGS})
+    target_compile_options(${unit} PRIVATE -fno-tree-vectorize -fno-math-errno ${arg_FLAGS})
   endif()
   weftlt_add_parts(${library} ${unit})
 endfunction()
