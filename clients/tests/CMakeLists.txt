@@ -25,6 +25,9 @@ add_library(weftlt_library_tests OBJECT
   refusal_test.cpp
   repack_test.cpp)
 target_link_libraries(weftlt_library_tests PUBLIC weftlt_test_support rapidcheck)
+# Their helpers' names clash, so they share a precompiled header and not a batch.
+set_target_properties(weftlt_library_tests PROPERTIES UNITY_BUILD OFF)
+target_precompile_headers(weftlt_library_tests PRIVATE support.h)
 
 if(WEFTLT_HAVE_CUDA)
   target_sources(weftlt_library_tests PRIVATE gpu_test.cpp)
@@ -37,7 +40,7 @@ target_link_libraries(weftlt-client-tests PRIVATE weftlt_test_support weftlt_nat
 add_dependencies(weftlt-client-tests weftlt-bench checkpoint_ffn)
 
 # The tests' own code is slow to optimise, and gains nothing from it.
-foreach(target IN ITEMS weftlt_library_tests weftlt-client-tests)
+foreach(target IN ITEMS weftlt_test_support weftlt_library_tests weftlt-client-tests)
   target_compile_options(${target} PRIVATE -O0)
 endforeach()
 
