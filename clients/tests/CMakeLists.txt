@@ -70,7 +70,12 @@ if(WEFTLT_HAVE_CUDA)
   set(gpu_code ${CMAKE_CURRENT_BINARY_DIR}/gpu_code)
   set_target_properties(weftlt_cuda_kernels PROPERTIES
     CUDA_COMPILER_LAUNCHER "${CMAKE_CURRENT_SOURCE_DIR}/keep_gpu_code.sh;${gpu_code}")
-  add_test(NAME gpu.code COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_gpu_code.sh ${gpu_code})
+  foreach(architecture IN ITEMS sm_80 sm_90)
+    add_test(NAME slow.gpu.code.${architecture} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_gpu_code.sh
+      ${gpu_code} ${CUDAToolkit_BIN_DIR}/ptxas ${architecture})
+  endforeach()
+  add_test(NAME slow.gpu.architectures
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_gpu_architectures.sh ${PROJECT_SOURCE_DIR})
 endif()
 
 # A sanitizer adds symbols and a runtime of its own, which these checks would trip over.
