@@ -3,9 +3,11 @@
 # Cross-builds for AArch64, and runs the tests under qemu on three generations of core.
 set -euo pipefail
 build=$1
+# Ubuntu 22.04's unnumbered compiler is too old.
+cxx=$(command -v aarch64-linux-gnu-g++{-12,} | head -1) || true
 cmake -S "$(dirname "$0")" -B "$build" -G Ninja -DCMAKE_SYSTEM_NAME=Linux \
   -DCMAKE_SYSTEM_PROCESSOR=aarch64 -DCMAKE_{C,CXX}_FLAGS=-Wno-psabi -DWEFTLT_WERROR=ON \
-  -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++
+  -DCMAKE_C_COMPILER="${cxx/g++/gcc}" -DCMAKE_CXX_COMPILER="$cxx"
 cmake --build "$build" -j "$(nproc)"
 
 run() { qemu-aarch64 -L /usr/aarch64-linux-gnu -cpu "$1" "$build/tests" --gtest_brief=1 --gtest_filter="$2"; }
