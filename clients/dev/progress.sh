@@ -20,10 +20,11 @@ step() {
 }
 
 show_some_lines() {
-  local line next=$((SECONDS + 3))
-  while read -r line; do
-    [[ $line ]] && ((SECONDS >= next)) || continue
-    say "$1: ${line:0:90}"
-    next=$((SECONDS + 5))
+  local line latest='' next=$((SECONDS + 3))
+  while read -r -t 1 line || (($? > 128)); do  # a time-out, after which a line may be due
+    latest=${line:-$latest}
+    [[ $latest ]] && ((SECONDS >= next)) || continue
+    say "$1: ${latest:0:90}"
+    latest='' next=$((SECONDS + 5))
   done
 }
