@@ -45,6 +45,10 @@ include(GNUInstallDirs)
 
 set(warnings -Wall -Wextra -Wshadow -Wno-psabi $<$<BOOL:${WEFTLT_WERROR}>:-Werror>)
 add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${warnings}>")
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
+  # It takes any reference that a temporary hands out for a reference into that temporary.
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-dangling-reference>)
+endif()
 
 if(WEFTLT_BUILD_TESTS)
   enable_testing()
