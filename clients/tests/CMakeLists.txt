@@ -94,7 +94,8 @@ if(TARGET weftlt_avx2)
       $<TARGET_OBJECTS:weftlt_avx2> $<TARGET_OBJECTS:weftlt_avx512>
       $<TARGET_OBJECTS:weftlt_avx512vnni> $<TARGET_OBJECTS:weftlt_avx512bf16>)
 
-  add_test(NAME slow.arm COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/arm/check.sh ${PROJECT_BINARY_DIR}/arm)
+  add_test(NAME slow.arm COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/arm/check.sh ${PROJECT_BINARY_DIR}/arm
+    ${WEFTLT_WERROR})
 
   # On a CPU with no AVX, and on one with AVX2 alone, no wider instruction may be reached.
   find_program(WEFTLT_QEMU qemu-x86_64 REQUIRED)

@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
-# check.sh BUILD_DIR
+# check.sh BUILD_DIR WERROR
 # Cross-builds for AArch64, and runs the tests under qemu on three generations of core.
 set -euo pipefail
 build=$1
 # Ubuntu 22.04's unnumbered compiler is too old.
 cxx=$(command -v aarch64-linux-gnu-g++{-12,} | head -1) || true
 cmake -S "$(dirname "$0")" -B "$build" -G Ninja -DCMAKE_SYSTEM_NAME=Linux \
-  -DCMAKE_SYSTEM_PROCESSOR=aarch64 -DCMAKE_{C,CXX}_FLAGS=-Wno-psabi -DWEFTLT_WERROR=ON \
+  -DCMAKE_SYSTEM_PROCESSOR=aarch64 -DCMAKE_{C,CXX}_FLAGS=-Wno-psabi -DWEFTLT_WERROR="$2" \
   -DCMAKE_C_COMPILER="${cxx/g++/gcc}" -DCMAKE_CXX_COMPILER="$cxx"
 cmake --build "$build" -j "$(nproc)"
 
