@@ -25,6 +25,9 @@ add_library(weftlt_library_tests OBJECT
   refusal_test.cpp
   repack_test.cpp)
 target_link_libraries(weftlt_library_tests PUBLIC weftlt_test_support rapidcheck)
+# Their helpers' names clash, so they share a precompiled header and not a batch.
+set_target_properties(weftlt_library_tests PROPERTIES UNITY_BUILD OFF)
+target_precompile_headers(weftlt_library_tests PRIVATE support.h)
 
 if(WEFTLT_HAVE_CUDA)
   target_sources(weftlt_library_tests PRIVATE gpu_test.cpp)
@@ -37,7 +40,7 @@ target_link_libraries(weftlt-client-tests PRIVATE weftlt_test_support weftlt::fi
 add_dependencies(weftlt-client-tests weftlt-bench checkpoint_ffn)
 
 # The tests' own code is slow to optimise, and gains nothing from it.
-foreach(target IN ITEMS weftlt_library_tests weftlt-client-tests)
+foreach(target IN ITEMS weftlt_test_support weftlt_library_tests weftlt-client-tests)
   target_compile_options(${target} PRIVATE -O0)
 endforeach()
 
@@ -67,7 +70,12 @@ if(WEFTLT_HAVE_CUDA)
   set(gpu_code ${CMAKE_CURRENT_BINARY_DIR}/gpu_code)
   set_target_properties(weftlt_cuda_kernels PROPERTIES
     CUDA_COMPILER_LAUNCHER "${CMAKE_CURRENT_SOURCE_DIR}/keep_gpu_code.sh;${gpu_code}")
-  add_test(NAME gpu.code COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_gpu_code.sh ${gpu_code})
+  foreach(architecture IN ITEMS sm_80 sm_90)
+    add_test(NAME slow.gpu.code.${architecture} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_gpu_code.sh
+      ${gpu_code} ${CUDAToolkit_BIN_DIR}/ptxas ${architecture})
+  endforeach()
+  add_test(NAME slow.gpu.architectures
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_gpu_architectures.sh ${PROJECT_SOURCE_DIR})
 endif()
 
 # A sanitizer adds symbols and a runtime of its own, which these checks would trip over.
@@ -77,7 +85,7 @@ endif()
 add_test(NAME install COMMAND_EXPAND_LISTS COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_install.sh
   ${PROJECT_BINARY_DIR} ${PROJECT_SOURCE_DIR} ${CUDAToolkit_INCLUDE_DIRS})
 add_test(NAME slow.races COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/races/check.sh
-  ${PROJECT_SOURCE_DIR} ${CMAKE_CXX_COMPILER} $<TARGET_OBJECTS:weftlt_common> COMMAND_EXPAND_LISTS)
+  ${PROJECT_BINARY_DIR}/races ${CMAKE_CXX_COMPILER})
 add_test(NAME slow.fetch COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_fetch.sh ${PROJECT_SOURCE_DIR})
 
 if(TARGET weftlt_avx2)
@@ -86,7 +94,8 @@ if(TARGET weftlt_avx2)
       $<TARGET_OBJECTS:weftlt_avx2> $<TARGET_OBJECTS:weftlt_avx512>
       $<TARGET_OBJECTS:weftlt_avx512vnni> $<TARGET_OBJECTS:weftlt_avx512bf16>)
 
-  add_test(NAME slow.arm COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/arm/check.sh ${PROJECT_BINARY_DIR}/arm)
+  add_test(NAME slow.arm COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/arm/check.sh ${PROJECT_BINARY_DIR}/arm
+    ${WEFTLT_WERROR})
 
   # On a CPU with no AVX, and on one with AVX2 alone, no wider instruction may be reached.
   find_program(WEFTLT_QEMU qemu-x86_64 REQUIRED)
