@@ -9,7 +9,7 @@ from ._linear import linear, resolve
 from ._tensor import permute, swiglu
 from ._weight import PackedWeight, pack
 
-_PARTS = ("codes", "scales", "zero_points")
+PARTS = ("codes", "scales", "zero_points")
 
 
 @torch.library.custom_op("weftlt::linear", mutates_args=())
@@ -100,13 +100,17 @@ class Linear(nn.Module):
         self.out_features, self.in_features = packed.shape
         self.activation = activation
         self.exact = exact
+        self.hold(packed)
+        self.register_buffer("bias", None if bias is None else torch.as_tensor(bias).detach())
+
+    def hold(self, packed: PackedWeight) -> None:
+        """Makes these bytes its weight."""
         self._format = (packed.dtype, packed.group_size, packed.scale_dtype, packed.gate_layout)
         self._source_dtype = (
             packed.source_dtype if isinstance(packed.source_dtype, torch.dtype) else None
         )
-        for name, part in zip(_PARTS, packed.parts, strict=True):
+        for name, part in zip(PARTS, packed.parts, strict=True):
             self.register_buffer(name, torch.as_tensor(part))
-        self.register_buffer("bias", None if bias is None else torch.as_tensor(bias).detach())
         self._packed: PackedWeight | None = None
         self._address = 0
 
@@ -115,7 +119,7 @@ class Linear(nn.Module):
         """A view of the buffers, made again whenever their memory has moved."""
         codes: Any = self._buffers["codes"]
         if self._packed is None or self._address != codes.data_ptr():
-            parts = [self._buffers[name] for name in _PARTS]
+            parts = [self._buffers[name] for name in PARTS]
             self._packed = PackedWeight(
                 parts, (self.out_features, self.in_features), *self._format, self._source_dtype
             )
@@ -131,7 +135,7 @@ class Linear(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         result: Tensor
         if torch.compiler.is_compiling():
-            parts = [getattr(self, name) for name in _PARTS]
+            parts = [getattr(self, name) for name in PARTS]
             shape = [self.out_features, self.in_features]
             result = _linear_op(
                 x.detach(), parts, self.bias, shape, *self._format, self.activation, self.exact

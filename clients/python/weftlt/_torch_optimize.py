@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from . import _native
 from ._torch_layers import MLP, Linear, join
+from ._torch_states import Head, unpack_router
 from ._weight import name_of
 
 Model = TypeVar("Model", bound=nn.Module)
@@ -180,12 +181,14 @@ class _Optimizer:
             reason = "its parent reads its weight"
         if id(module) in self._routers:
             reason = "it is a router, whose choices must not change"
+            module._register_load_state_dict_pre_hook(unpack_router, with_module=True)
         if reason is not None:
             self.report.left[name] = reason
             return None
         self.report.changed[name] = "linear"
-        options = self._head if id(module) in self._heads else self._options
-        return Linear(_weight_of(module), module.bias, **options)
+        if id(module) in self._heads:
+            return Head(_weight_of(module), module.bias, **self._head)
+        return Linear(_weight_of(module), module.bias, **self._options)
 
     def _fused(self, block: nn.Module, name: str) -> MLP | None:
         for first_names, last_name in _BLOCKS:
