@@ -21,7 +21,7 @@ std::map<std::string, std::string> readIndex(const fs::path& index) {
   require(map.is_object() && !map.empty(), index.string(), " has no weight_map");
   for (const auto& [name, file] : map.items()) {
     if (!file.is_string() || file.get<std::string>().find('/') != std::string::npos)
-      refuse(index.string(), " puts ", Quoted{name}, " in ", printable(file.dump()),
+      refuse(index.string(), " puts ", Quoted{name}, " in ", shown(file),
              ", which is not the name of a file beside it");
   }
   return map;

@@ -53,7 +53,8 @@ Destination::Destination(const Checkpoint& input, const Options& options, bool p
           " is a folder; end its name with / to write a model folder");
   if (isFolder()) {
     const bool isModel = !input.config().whole().is_null();
-    if (isModel) sideFiles_["config.json"] = dumpJson(configFor(input.config().whole(), packed));
+    if (isModel)
+      sideFiles_["config.json"] = dumpJson(configFor(input.config().whole(), packed), 2) + "\n";
     for (const auto& entry : fs::directory_iterator(input.folder() / ".")) {
       const std::string name = entry.path().filename();
       if (!isModel || entry.is_directory() ||

@@ -48,8 +48,8 @@ json readJson(const std::filesystem::path& path) {
   });
 }
 
-std::string dumpJson(const json& value) {
-  std::string contents = value.dump(2) + "\n";
+std::string dumpJson(const json& value, int indent) {
+  std::string contents = value.dump(indent);
   for (const auto& [word, number] : kStandIns) contents = replaced(contents, number, word);
   return contents;
 }
@@ -63,7 +63,7 @@ std::optional<Index> wholeNumber(const json& value, const std::string& key) {
   if (value.is_null()) return std::nullopt;
   const double number = value.is_number() ? value.get<double>() : NAN;
   if (number != std::floor(number) || std::abs(number) > INT32_MAX)
-    refuse("the config's ", key, " is ", printable(value.dump()), "; it must be a whole number");
+    refuse("the config's ", key, " is ", shown(value), "; it must be a whole number");
   return static_cast<Index>(number);
 }
 

@@ -18,7 +18,10 @@ bool isListed(const std::filesystem::path& path);
 std::string contentsOf(const std::filesystem::path& path);
 
 json readJson(const std::filesystem::path& path);
-std::string dumpJson(const json& value);
+std::string dumpJson(const json& value, int indent);
+
+/// For a message.
+inline std::string shown(const json& value) { return printable(dumpJson(value, -1)); }
 
 /// Null if there is none.
 const json& member(const json& object, const std::string& key);

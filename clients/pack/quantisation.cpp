@@ -34,8 +34,7 @@ class Keys {
  public:
   explicit Keys(std::vector<json> objects) : objects_(std::move(objects)) {
     for (const json& object : objects_)
-      require(object.is_object(), "it has ", printable(object.dump()),
-              " where an object is needed");
+      require(object.is_object(), "it has ", shown(object), " where an object is needed");
   }
 
   static Keys of(const json& object) { return Keys(std::vector<json>(1, object)); }
@@ -52,8 +51,7 @@ class Keys {
         if (value.is_string()) value = lowered(value);
         if (value.is_null()) continue;
         if (!found.is_null() && found != value)
-          refuse(name, " is ", printable(value.dump()), ", but is also given as ",
-                 printable(found.dump()));
+          refuse(name, " is ", shown(value), ", but is also given as ", shown(found));
         found = value;
         last_ = name;
       }
@@ -79,7 +77,7 @@ class Keys {
     if (value.is_null()) return "";
     const std::vector<std::string> words = model::wordsOf(allowed);
     if (!value.is_string() || std::ranges::count(words, value.get<std::string>()) == 0)
-      refuse(last_, " is ", printable(value.dump()), "; weftLt reads only these: ", allowed);
+      refuse(last_, " is ", shown(value), "; weftLt reads only these: ", allowed);
     return value;
   }
 
@@ -115,7 +113,7 @@ class Keys {
         if (value.empty() ||
             (plainName && (model::matches(inert, key) || model::matches(kAlwaysInert, key))))
           continue;
-        refuse(Quoted{key}, " is ", printable(value.dump()),
+        refuse(Quoted{key}, " is ", shown(value),
                ", which may change the weights' values, and weftLt does not know how");
       }
     }
