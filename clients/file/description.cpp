@@ -172,18 +172,20 @@ PackedEntry readEntry(const std::string& name, Fields& fields) {
 /// They lie in order, and fill each expert's rows once.
 void requirePartsToFit(const Recipe& recipe) {
   const Format& packed = recipe.shape.format;
-  const auto biasType = [](const Source& source) { return source.bias ? source.bias->dtype : ""; };
+
   Index row = 0;
   Index expert = 0;
   for (const Part& part : recipe.parts) {
     const Format own = part.source.format();
-    require(own == recipe.first().format() && biasType(part.source) == biasType(recipe.first()),
+    require(own == recipe.first().format() && part.source.biasDtype() == recipe.first().biasDtype(),
             "its parts differ in type");
     require(!own.quantised() || (own.type == packed.type && own.scaleType == packed.scaleType),
             "its type or scale_dtype is not that of its parts");
     require(
         part.row == row && part.expert == expert && part.source.experts == recipe.first().experts,
         "its parts overlap or leave a gap");
+    require(recipe.gate != "interleaved" || part.row == 0,
+            "its gate is interleaved, but it is joined of two");
     row += part.rows.size();
     if (row != recipe.shape.m) continue;
     row = 0;
@@ -227,17 +229,26 @@ void requireTensors(const Recipe& recipe, const Safetensors& file, std::set<std:
             needed.shape);
     require(claimed.insert(needed.name).second, Quoted{needed.name}, " has two uses");
   }
-  if (recipe.isCopy) file.at(recipe.first().weight.name);
+  for (const char* suffix : {".scales", ".zeros"}) {
+    const std::string name = recipe.name + suffix;
+    require(claimed.contains(name) || !file.tensors().contains(name), "its type has no use for ",
+            Quoted{name});
+  }
+  const TensorInfo& source = recipe.first().weight;
+  require(!recipe.isCopy || file.at(source.name).shape == source.shape,
+          "it is a copy, but its source is not in the file");
   if (recipe.bias.empty()) return;
   const StoredTensor& bias = file.at(recipe.bias);
-  require(bias.isFloat() && bias.size() * 8 == bias.bits() * recipe.shape.m * recipe.shape.experts,
-          "its bias, ", Quoted{bias.name}, ", is not one floating value for each row");
+  require(isBiasOf(bias, recipe.shape.m * recipe.shape.experts) && bias.name.ends_with("bias") &&
+              recipe.name.starts_with(bias.name.substr(0, bias.name.size() - 4)),
+          "its bias, ", Quoted{bias.name},
+          ", is not its module's or a parent's, with a floating value for each row");
 }
 
 Description read(const Safetensors& file) {
   require(file.metadata().contains(kPackedKey), "it was not written by weftlt-pack");
   const json parsed = about("its description", [&] {
-    return parseObject(file.metadata().at(kPackedKey), {.depth = 16, .listLength = 1 << 16});
+    return parseObject(file.metadata().at(kPackedKey), {.depth = 16, .listLength = 1 << 20});
   });
   Fields fields(parsed);
   const int version = fields.number("version", 0);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "file/message.h"
 
@@ -36,6 +37,15 @@ Format Source::format() const {
           scales ? scales->type() : WEFTLT_R_32F, groupSize};
 }
 
+bool Source::hasItsShape() const {
+  const TensorInfo& tensor = encoding == Encoding::mxfp4 && scales ? *scales : weight;
+  if (tensor.shape.size() < 2) return false;
+  const std::uint64_t last = tensor.shape.back();
+  const std::uint64_t before = tensor.shape.rbegin()[1];
+  if (encoding == Encoding::awq) return std::cmp_equal(before, k);
+  return std::cmp_equal(transposed || storesByGroup(encoding) ? last : before, m);
+}
+
 void Source::validate() const {
   const double count =
       static_cast<double>(experts) * static_cast<double>(m) * static_cast<double>(k);
@@ -57,6 +67,8 @@ void Source::validate() const {
   require(!scales || format().quantised(), "it has scales, but no codes");
   require(!zeros || zeros->dtype == "I32", "its zero points are not in I32 words");
 
+  require(hasItsShape(), Quoted{weight.name}, " has the shape ", weight.shape,
+          ", which does not fit its size and encoding");
   const Index paddedK = byWords && encoding != Encoding::awq ? ceilDiv(k, 8) * 8 : k;
   requireBits(weight, experts * m * paddedK, bitsOf(format().type));
   if (scales)
@@ -67,8 +79,10 @@ void Source::validate() const {
 
 Index Source::scaleAt(Index expert, Index row, Index column) const {
   if (storesByGroup(encoding)) return groupOf(column) * m + row;
-  const Index line = groupRows > 0 ? expert * ceilDiv(m, groupRows) + row / groupRows : expert;
-  return line * groups() + groupOf(column);
+  const Index lines = groupRows > 0 ? ceilDiv(m, groupRows) : 1;
+  const Index line = groupRows > 0 ? row / groupRows : 0;
+  return expert * lines * groups() +
+         (transposed ? groupOf(column) * lines + line : line * groups() + groupOf(column));
 }
 
 Index Source::zeroAt(Index row, Index column) const {

@@ -12,6 +12,10 @@ using Index = std::int64_t;
 
 constexpr Index ceilDiv(Index value, Index step) { return (value + step - 1) / step; }
 
+inline bool isBiasOf(const TensorInfo& tensor, Index rows) {
+  return tensor.isFloat() && tensor.size() * 8 == tensor.bits() * rows;
+}
+
 enum class Encoding : std::uint8_t { dense, gptq, gptqV2, awq, compressedTensors, mxfp4 };
 
 /// `experts` matrices of m x k.
@@ -35,6 +39,7 @@ struct Source {
   /// Throws unless each tensor has the size that the other fields imply.
   void validate() const;
 
+  std::string biasDtype() const { return bias ? bias->dtype : ""; }
   /// Whether its tensors have an axis of experts, which may be of one.
   bool isStack() const {
     return (scales && encoding == Encoding::mxfp4 ? *scales : weight).shape.size() > 2;
@@ -66,6 +71,7 @@ struct Source {
  private:
   /// Each word holds the rows 0, 2, 4, 6, 1, 3, 5, 7.
   static Index awqPlace(Index row) { return row / 8 * 8 + row % 8 / 2 + row % 2 * 4; }
+  bool hasItsShape() const;
   Index groups() const { return groupSize > 0 ? ceilDiv(k, groupSize) : 1; }
   Index groupOf(Index column) const { return groupSize > 0 ? column / groupSize : 0; }
 };

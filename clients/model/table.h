@@ -61,7 +61,7 @@ inline constexpr Module kModules[] = {
     {"mistral_large4*", "gate", {Role::router}},
 
     // Experts.
-    {"gpt_oss", "experts.gate_up_proj", {Role::experts, Orientation::columns, Gate::interleaved}},
+    {"gpt_oss", "gate_up_proj", {Role::experts, Orientation::columns, Gate::interleaved}},
     {"openai_privacy_filter llama4*", "experts.gate_up_proj", {Role::experts, Orientation::columns, Gate::first}},
     {"gpt_oss openai_privacy_filter llama4*", "experts.down_proj", {Role::experts, Orientation::columns}},
     {"aria*", "experts.fc1", {Role::experts, Orientation::columns, Gate::first}},
@@ -73,7 +73,7 @@ inline constexpr Module kModules[] = {
     {"inkling*", "*w2_weight", {Role::experts}},
     {"step3p7*", "moe.gate_proj moe.up_proj moe.down_proj", {Role::experts}},
     {"*", "mlp1_weight", {Role::experts, Orientation::rows, Gate::interleaved}},
-    {"*", "*experts.gate_up_proj", {Role::experts, Orientation::rows, Gate::usuallyFirst}},
+    {"*", "*experts.gate_up_proj experts.*.gate_up_proj", {Role::experts, Orientation::rows, Gate::usuallyFirst}},
     {"*", "*experts.gate_proj *experts.up_proj *experts.down_proj mlp2_weight", {Role::experts}},
 
     // Linear layers that are stored in a way of their own.
@@ -121,7 +121,7 @@ struct Head {
   /// The first of these patterns that matches any matrix must match just one.
   std::string_view embeddings =
       "shared language_model.embed_tokens language_model.*.embed_tokens decoder.embed_tokens "
-      "embed_tokens word_embeddings wte";
+      "model.embed_tokens *embed_tokens word_embeddings tok_embeddings wte";
 };
 
 inline constexpr Head kHeads[] = {

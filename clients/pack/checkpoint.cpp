@@ -116,13 +116,13 @@ void Checkpoint::openIndex(const fs::path& index) {
     add(opened[file]->at(name), *opened[file]);
   }
   // To leave out a module's scale or bias would change what its weight means.
+  std::set<std::string> modules;
+  for (const auto& [name, file] : places) modules.insert(prefixOf(name));
   for (const Safetensors& file : files_) {
     for (const auto& [name, tensor] : file.tensors()) {
-      if (tensors_.contains(name)) continue;
-      for (const char* leaf : {"weight", "qweight", "weight_packed"}) {
-        require(find(prefixOf(name) + leaf) == nullptr, index.native(), " leaves out ",
-                Quoted{name}, ", but not the rest of its module");
-      }
+      require(
+          tensors_.contains(name) || prefixOf(name).empty() || !modules.contains(prefixOf(name)),
+          index.native(), " leaves out ", Quoted{name}, ", but not the rest of its module");
     }
   }
 }

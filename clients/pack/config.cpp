@@ -5,11 +5,15 @@
 namespace weftlt::pack {
 namespace {
 
-void collectTypes(const json& config, std::set<std::string>& types) {
-  if (const json& type = member(config, "model_type"); type.is_string())
-    types.insert(type.get<std::string>());
-  for (const json& inner : config) {
-    if (inner.is_object()) collectTypes(inner, types);
+/// The values under `key`, in a config and in those inside it.
+void collect(const json& config, const char* key, std::vector<json>& values) {
+  if (!config.is_object()) return;
+  for (const auto& item : config.items()) {
+    if (item.key() != key) {
+      collect(item.value(), key, values);
+    } else if (!item.value().empty()) {
+      values.push_back(item.value());
+    }
   }
 }
 
@@ -17,13 +21,12 @@ void collectTypes(const json& config, std::set<std::string>& types) {
 
 Config::Config(const std::filesystem::path& folder) {
   config_ = read(folder / "config.json");
-  for (const json& stated :
-       {setting("quantization_config"), setting("compression_config"),
-        read(folder / "quantize_config.json"), read(folder / "quant_config.json"),
-        read(folder / "quantization_config.json")}) {
-    require(stated.is_null() || stated.is_object(),
-            "the config's quantization_config is not an object");
-    if (!stated.empty()) quantisations_.push_back(stated);
+  for (const char* key : {"quantization_config", "compression_config"})
+    collect(config_, key, quantisations_);
+  for (const std::string& name : model::wordsOf(kQuantisersFiles)) {
+    const json stated = read(folder / name);
+    if (!stated.empty())
+      quantisations_.push_back(stated.value("quantization", stated));  // ModelOpt nests it
   }
 }
 
@@ -49,8 +52,12 @@ std::optional<Index> Config::count(std::initializer_list<const char*> keys) cons
 model::Architecture architectureOf(const json& config) {
   const json& type = member(config, "model_type");
   require(type.is_null() || type.is_string(), "the config's model_type is not a name");
+  std::vector<json> all;
+  collect(config, "model_type", all);
   std::set<std::string> types;
-  collectTypes(config, types);
+  for (const json& one : all) {
+    if (one.is_string()) types.insert(one.get<std::string>());
+  }
   return {type.is_null() ? "" : type.get<std::string>(), {types.begin(), types.end()}};
 }
 

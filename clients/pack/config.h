@@ -6,6 +6,9 @@
 
 namespace weftlt::pack {
 
+inline constexpr std::string_view kQuantisersFiles =
+    "quantize_config.json quant_config.json quantization_config.json hf_quant_config.json";
+
 class Config {
  public:
   /// Empty if the folder has no config.json.
@@ -20,7 +23,7 @@ class Config {
   /// The first of these settings that is there, which must be a whole number above 0.
   std::optional<Index> count(std::initializer_list<const char*> keys) const;
 
-  /// The config's own object about quantisation, and those of quantisers' files.
+  /// The objects about quantisation, at any depth of the config and in quantisers' own files.
   const std::vector<json>& quantisations() const { return quantisations_; }
 
  private:

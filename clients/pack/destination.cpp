@@ -9,10 +9,9 @@ namespace fs = std::filesystem;
 
 const Patterns kSideFiles{{"generation_config.json", "*processor_config.json", "tokenizer*.json",
                            "special_tokens_map.json", "added_tokens.json", "normalizer.json",
-                           "vocab.*", "merges.txt", "chat_template.*", "*.model", "*.spm",
-                           "*.tiktoken", "*.py", "LICENSE*"}};
-const Patterns kQuantisersFiles{
-    {"quantize_config.json", "quant_config.json", "quantization_config.json"}};
+                           "vocab.*", "merges.txt", "chat_template.*", "*.model",
+                           "tokenizer.model.*", "tekken.json", "*.codes", "*.spm", "*.tiktoken",
+                           "*.py", "LICENSE*"}};
 const Patterns kTensorFiles{{"model.safetensors", "model.rank[0-9]*.safetensors"}};
 
 /// 64-bit FNV-1a.
@@ -58,7 +57,7 @@ Destination::Destination(const Checkpoint& input, const Options& options, bool p
     for (const auto& entry : fs::directory_iterator(input.folder() / ".")) {
       const std::string name = entry.path().filename();
       if (!isModel || entry.is_directory() ||
-          !(kSideFiles.match(name) || kQuantisersFiles.match(name)))
+          !(kSideFiles.match(name) || model::matches(kQuantisersFiles, name)))
         continue;
       sideFiles_[name] = contentsOf(inputs_.emplace_back(entry.path()));
     }
@@ -102,8 +101,9 @@ bool Destination::isInput(const fs::path& path) const {
 
 bool Destination::isOwn(const fs::path& path) const {
   const auto recorded = earlierChecksums_.find(path.filename());
-  return recorded != earlierChecksums_.end() ? checksumOf(contentsOf(path)) == recorded->second
-                                             : descriptionOf(path).has_value();
+  return recorded != earlierChecksums_.end()
+             ? !is_symlink(path) && checksumOf(contentsOf(path)) == recorded->second
+             : descriptionOf(path).has_value();
 }
 
 void Destination::requireReplaceable(const fs::path& path) const {

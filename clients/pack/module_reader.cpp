@@ -39,12 +39,12 @@ Index wordAt(const StoredTensor& tensor, Index index) {
 
 Index countOf(Index extent, Index size) { return size > 0 ? ceilDiv(extent, size) : 1; }
 
-/// With no config, groups are a power of two, unless another usual size gives as many.
+/// With no config, groups are a power of two, unless another size divides the values evenly.
 Index onlySizeOf(Index extent, Index count) {
   if (count == 1) return 0;
   const auto size =
       static_cast<Index>(std::bit_ceil(static_cast<std::uint64_t>(ceilDiv(extent, count))));
-  require(ceilDiv(extent, size) == count && (extent == size * count || extent % (16 * count) != 0),
+  require(ceilDiv(extent, size) == count && (extent == size * count || extent % count != 0),
           "it has ", count, " scales along ", extent,
           " values, and no config says how many share each");
   return size;
@@ -92,8 +92,7 @@ Source ModuleReader::finish(Source source) {
   for (const std::string& name : {childOf(stem, "bias"), stem + "_bias"}) {
     const StoredTensor* bias = checkpoint_.find(name);
     if (bias == nullptr || source.bias) continue;
-    if (bias->isFloat() && bias->size() * 8 == bias->bits() * source.experts * source.m)
-      source.bias = *bias;
+    if (isBiasOf(*bias, source.experts * source.m)) source.bias = *bias;
     require(source.bias || name.ends_with("_bias"), Quoted{name}, " is ", bias->dtype, " ",
             bias->shape, ", and not one floating value for each of its ", source.m,
             " rows; see --transposed and --exclude");
@@ -183,12 +182,14 @@ void ModuleReader::findBlock(Source& source, Index rows, Index columns,
 
 /// GPTQ's two versions have the same tensors, and differ by one in each zero point.
 Encoding ModuleReader::versionOf(const StoredTensor& zeros, std::optional<Encoding> given) const {
-  if (!quantisation_.method.empty()) {
-    const bool second =
-        std::ranges::count(quantisation_.schemes, Encoding::gptqV2, &Scheme::encoding) > 0;
-    return second ? Encoding::gptqV2 : Encoding::gptq;
+  // Symmetric weights have the zero point 8, which the first version stores as 7.
+  if (!quantisation_.schemes.empty()) {
+    if (quantisation_.schemes.front().encoding == Encoding::gptqV2) return Encoding::gptqV2;
+    require(given || !quantisation_.schemes.front().centred || !isAll(zeros, 0x88),
+            "the config has sym and GPTQ's first format, but its zero points are those of gptq_v2");
+    return Encoding::gptq;
   }
-  // Symmetric weights have the zero point 8, which only the first version stores as 7.
+
   require(
       given || isAll(zeros, 0x77),
       "no config says which version of GPTQ's zero points it has; put its config.json beside it, "
@@ -304,24 +305,26 @@ void ModuleReader::readScales(Source& source) {
   std::vector<std::uint64_t> shape = scales->shape;
   const auto experts = static_cast<std::uint64_t>(source.experts);
   if (source.isStack() && !shape.empty() && shape.front() == experts) shape.erase(shape.begin());
-  require(shape.size() <= 2 && scales->size() > 0, Quoted{scales->name}, " has the shape ",
-          scales->shape, ", which weftLt cannot place");
+  require(scales->size() > 0 &&
+              (shape.size() == 2 || shape.empty() ||
+               (shape.size() == 1 && (shape[0] == 1 || std::cmp_equal(shape[0], source.m)))),
+          Quoted{scales->name}, " has the shape ", scales->shape, ", which weftLt cannot place");
   const bool isRow = shape.size() == 2 && shape[0] == 1 && std::cmp_equal(shape[1], source.m) &&
                      source.m != source.k;
   if (isRow || (source.transposed && shape.size() == 2)) std::swap(shape[0], shape[1]);
   shape.resize(2, 1);
-  findBlock(source, static_cast<Index>(shape[0]), static_cast<Index>(shape[1]),
-            take(stem + "_g_idx"));
-  require(!source.transposed || source.groupSize == 0,
-          "it is transposed and has scales in groups, which weftLt cannot represent");
+  const auto [rows, columns] = std::pair<Index, Index>(shape[0], shape[1]);
+  if (!namedInverse || !quantisation_.method.empty())
+    return findBlock(source, rows, columns, take(stem + "_g_idx"));
+
   // DeepSeek's blocks are multiplied by it, but GPTQModel's rows are divided.
-  require(!namedInverse || !quantisation_.method.empty() ||
-              (scales->shape.size() >= 2 &&
-               shape == std::vector<std::uint64_t>(
-                            {static_cast<std::uint64_t>(ceilDiv(source.m, 128)),
-                             static_cast<std::uint64_t>(ceilDiv(source.k, 128))})),
+  constexpr Index kBlock = 128;
+  require(scales->shape.size() >= 2 && rows == ceilDiv(source.m, kBlock) &&
+              columns == ceilDiv(source.k, kBlock),
           "no config says whether ", Quoted{scales->name},
           " multiplies or divides; put its config.json beside it");
+  source.groupRows = kBlock;
+  source.groupSize = columns > 1 ? kBlock : 0;
 }
 
 }  // namespace weftlt::pack

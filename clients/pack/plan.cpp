@@ -24,12 +24,9 @@ Recipe recipeOf(const FoundWeight& weight) {
 }
 
 bool areAlike(const Recipe& a, const Recipe& b) {
-  const auto biasType = [](const Recipe& recipe) {
-    return recipe.joinedBias().value_or(TensorInfo{}).dtype;
-  };
   return a.shape.format == b.shape.format && a.shape.m == b.shape.m && a.shape.k == b.shape.k &&
-         a.shape.experts == b.shape.experts && a.gate == b.gate && biasType(a) == biasType(b) &&
-         !a.isCopy && !b.isCopy;
+         a.shape.experts == b.shape.experts && a.gate == b.gate &&
+         a.first().biasDtype() == b.first().biasDtype() && !a.isCopy && !b.isCopy;
 }
 
 void joinGates(Recipes& recipes, const Join& join) {

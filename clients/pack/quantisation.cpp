@@ -12,16 +12,16 @@ constexpr std::string_view kAlwaysInert =
 /// Keys that say how the codes were found or which kernel should run them. The zero points are
 /// stored whether or not they are symmetric.
 constexpr std::string_view kInertInWords =
-    "sym zero_point damp_* true_sequential static_groups act_group_aware mse tokenizer dataset "
-    "batch_size pad_token_id model_seqlen max_input_length cache_block_outputs model_name_or_path "
-    "model_file_base_name block_name_to_quantize module_name_preceding_first_block "
-    "modules_in_block_to_quantize inside_layer_modules use_cuda_fp16 *exllama* do_fuse "
-    "fuse_max_seq_len "
-    "modules_to_fuse "
-    // AutoRound's, which it also writes into its GPTQ and AWQ exports.
-    "amp autoround_version enable_* gradient_accumulate_steps iters lr minmax_lr low_gpu_mem_usage "
-    "nsamples seqlen quant_block_list to_quant_block_names supported_types scale_dtype act_* "
-    "static_*";
+    "sym zero_point damp_* true_sequential static_groups act_group_aware hyb_act mse v2 v2_alpha "
+    "gptaq fallback hessian tokenizer dataset batch_size pad_token_id model_seqlen "
+    "max_input_length cache_block_outputs model_name_or_path model_file_base_name "
+    "block_name_to_quantize module_name_preceding_first_block modules_in_block_to_quantize "
+    "inside_layer_modules use_cuda_fp16 *exllama* do_fuse fuse_max_seq_len modules_to_fuse "
+    // AutoRound's, which it also writes into its other exports.
+    "amp autoround_version model_free train_bs enable_*_tuning enable_quanted_input enable_alg_ext "
+    "enable_torch_compile gradient_accumulate_steps iters lr minmax_lr low_gpu_mem_usage nsamples "
+    "seqlen quant_block_list to_quant_block_names supported_types scale_dtype act_bits "
+    "act_data_type act_group_size act_sym act_dynamic static_*";
 
 std::string lowered(std::string word) {
   for (char& letter : word)
@@ -131,6 +131,7 @@ Scheme readWordScheme(Keys& keys, Scheme scheme) {
   scheme.bits = keys.number("bits w_bit wbits").value_or(scheme.bits);
   if (const auto group = keys.group("group_size q_group_size")) scheme.block = group;
   scheme.mayBeReordered = keys.flag("desc_act").value_or(scheme.mayBeReordered);
+  scheme.centred = keys.flag("sym").value_or(scheme.centred);
   keys.choice("data_type", "int int_sym int_asym float fp");
   keys.choice("pack_dtype", "int32");
   require(!keys.flag("is_marlin_format").value_or(false),
@@ -142,8 +143,10 @@ Schemes readWords(Keys& keys, Encoding encoding) {
   Schemes schemes{readWordScheme(keys, {encoding})};
   for (const char* name : {"dynamic", "extra_config", "regex_config"}) {
     for (const json& entry : keys.table(name)) {
+      if (entry.is_boolean()) continue;  // a module that is left out
       Keys own = Keys::of(entry);
-      schemes.push_back(readWordScheme(own, schemes.front()));
+      const Scheme scheme = readWordScheme(own, schemes.front());
+      if (std::ranges::count(schemes, scheme) == 0) schemes.push_back(scheme);
       own.finish(kInertInWords);
     }
   }
@@ -187,7 +190,8 @@ Schemes unblockedFp8() {
 Schemes readFp8(Keys& keys, const Options& /*options*/) {
   const std::optional<Block> block = keys.block("weight_block_size");
   keys.choice("expert_dtype", "fp8");
-  keys.finish("fmt scale_fmt activation_scale_ub");
+  // AutoRound's export repeats the blocks as its group_size.
+  keys.finish(text(kInertInWords, " fmt scale_fmt activation_scale_ub bits data_type group_size"));
   return block ? Schemes{{Encoding::dense, 8, block, true}} : unblockedFp8();
 }
 
@@ -207,7 +211,7 @@ std::string compressedFormat(Keys& keys) {
   return keys.choice(
       "format",
       "pack-quantized int-quantized float-quantized naive-quantized mxfp4-pack-quantized "
-      "mixed-precision");
+      "mixed-precision dense");
 }
 
 Scheme readCompressedWeights(const json& weights, const std::string& format) {
@@ -266,14 +270,15 @@ struct Method {
   std::string_view marks = {};
 };
 
-constexpr std::array<Method, 8> kMethods{
+constexpr std::array<Method, 9> kMethods{
     {{"compressed-tensors", readCompressed, "config_groups"},
      {"auto-round", readAutoRound, "packing_format"},
      {"awq", readAwq, "zero_point w_bit version"},
-     {"gptq", readGptq, "desc_act sym checkpoint_format format"},
+     {"gptq", readGptq, "bits desc_act checkpoint_format format"},
      {"fp8", readFp8, "weight_block_size"},
      {"fbgemm_fp8", readFp8},
-     {"modelopt", readModelOpt},
+     {"intel/auto-round", readAutoRound},
+     {"modelopt", readModelOpt, "quant_algo"},
      {"mxfp4", readMxfp4}}};
 
 const Method& methodOf(Keys& keys) {

@@ -21,6 +21,9 @@ struct Scheme {
   std::optional<bool> isFloat = {};
   std::optional<bool> hasZeros = {};
   bool mayBeReordered = false;  // so that a tensor must give each column's group
+  bool centred = false;         // its stored zero points should all mean 8
+
+  bool operator==(const Scheme&) const = default;
 };
 
 struct Quantisation {

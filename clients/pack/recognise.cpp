@@ -41,6 +41,8 @@ class Recogniser {
         tensor.dtype == "U8" && (name.ends_with("_blocks") || name.ends_with(".blocks"));
     const bool named = leaf == "weight" || leaf == "qweight" || leaf == "weight_packed";
     module_ = inBlocks ? name.substr(0, name.size() - 7) : named ? parentOf(name) : name;
+    const Kind kind = architecture_.kindOf(module_);
+    if (kind.role == Role::other && !options_.include.match(name)) return std::nullopt;
     ModuleReader reader(checkpoint_, quantisation_, module_, tensor);
     if (inBlocks) return reader.mxfp4(name.substr(module_.size(), 1) + "scales");
     if (leaf == "qweight") return reader.gptqOrAwq(options_.gptqVersion);
@@ -49,9 +51,7 @@ class Recogniser {
 
     const std::size_t rank = tensor.shape.size();
     if ((rank != 2 && rank != 3) || tensor.bytes.empty()) return std::nullopt;
-    const Kind kind = architecture_.kindOf(module_);
-    const bool linear = rank == 3 ? kind.role == Role::experts
-                                  : named && kind.role != Role::router && kind.role != Role::other;
+    const bool linear = rank == 3 ? kind.role == Role::experts : named && kind.role != Role::router;
     if (!linear && !options_.include.match(name)) return std::nullopt;
     return reader.dense(options_.transposed.match(name) || isTransposed(tensor, kind));
   }
@@ -63,7 +63,16 @@ class Recogniser {
     // gate_up is [E, 2I, K] beside a down of [E, K, I], or both are transposed. No shapes are both.
     const StoredTensor* gateUp = checkpoint_.find(prefixOf(module_) + "gate_up_proj");
     const StoredTensor* down = checkpoint_.find(prefixOf(module_) + "down_proj");
-    if (gateUp == nullptr || down == nullptr) return kind.orientation == Orientation::columns;
+    if (gateUp == nullptr || down == nullptr) {
+      const bool transposed = kind.orientation == Orientation::columns;
+      const int axis =
+          (leafOf(module_) == "down_proj") != transposed ? 1 : 0;  // that has the hidden size
+      const auto hidden = checkpoint_.config().count({"hidden_size"});
+      require(!module_.ends_with("_proj") || extent(tensor, axis) == hidden ||
+                  extent(tensor, 1 - axis) != hidden,
+              "the config's hidden_size is on the other axis than usual; see --transposed");
+      return transposed;
+    }
     const auto fit = [&](int m, int k) {
       return extent(*gateUp, m) == 2 * extent(*down, k) && extent(*gateUp, k) == extent(*down, m);
     };
@@ -95,7 +104,7 @@ class Recogniser {
     const bool inBlocks = source.weight.name.ends_with("blocks");
     if (inBlocks && architecture_.type().empty())
       return "interleaved";  // only gpt-oss stores them so
-    require(!inBlocks && !(source.isStack() && source.bias),
+    require(!inBlocks && !source.bias,
             "models with such experts differ in which rows are the gate, and ",
             architecture_.type().empty()
                 ? "no config.json gives a model_type"
@@ -113,23 +122,24 @@ class Recogniser {
 
 /// FP8 with no scale is a plain cast, unless its scale may lie somewhere else.
 void requireNoStrayScales(const Checkpoint& checkpoint, const Found& found) {
-  std::set<std::string> known;
-  const Source* unscaled = nullptr;
-  for (const auto& [module, weight] : found) {
-    if (weight.source.format().quantised() && !weight.source.scales) unscaled = &weight.source;
-    if (weight.source.scales) known.insert(prefixOf(weight.source.scales->name));
-  }
-  if (unscaled == nullptr) return;
+  const auto unscaled = std::ranges::find_if(found, [](const auto& entry) {
+    return entry.second.source.format().quantised() && !entry.second.source.scales;
+  });
+  if (unscaled == found.end()) return;
+  const Patterns suspects{{"*[Ss]cal*", "*amax*"}};
+  const Patterns ofOtherLayers{{"*[Nn]orm*", "*logit_scale", "*layer_scale*", "*scale_shift*"}};
   for (const auto& [name, tensor] : checkpoint.tensors()) {
-    require(name.find("scale") == std::string::npos || known.contains(prefixOf(name)), "tensor ",
-            Quoted{unscaled->weight.name}, " has no weight_scale, and weftLt cannot tell whether ",
-            Quoted{name}, " scales it");
+    require(!suspects.match(name) || ofOtherLayers.match(name), "tensor ",
+            Quoted{unscaled->second.source.weight.name},
+            " has no weight_scale, and weftLt cannot tell whether ", Quoted{name}, " scales it");
   }
 }
 
 bool hasHead(const Config& config) {
   const json& classes = member(config.whole(), "architectures");
-  return classes.empty() || std::any_of(classes.begin(), classes.end(), [](const json& name) {
+  return classes.empty() ||
+         !member(member(config.whole(), "auto_map"), "AutoModelForCausalLM").is_null() ||
+         std::any_of(classes.begin(), classes.end(), [](const json& name) {
            return name.is_string() &&
                   model::matches(model::kClassesWithHead, name.get<std::string>());
          });
@@ -186,8 +196,7 @@ void completeHead(const Checkpoint& checkpoint, const Options& options, Found& f
   for (const std::string& name : {prefixOf(module) + "bias", module + ".bias"}) {
     const StoredTensor* bias = checkpoint.find(name);
     const Source& source = weight->second.source;
-    if (!source.bias && bias != nullptr && bias->isFloat() &&
-        bias->size() * 8 == bias->bits() * source.m)
+    if (!source.bias && bias != nullptr && isBiasOf(*bias, source.m))
       weight->second.borrowedBias = name;
   }
 }
@@ -199,6 +208,11 @@ Found recogniseWeights(const Checkpoint& checkpoint, const Options& options) {
   Recogniser recogniser(checkpoint, options);
   for (const auto& entry : checkpoint.tensors())
     aboutTensor(entry.first, [&] { recogniser.consider(*entry.second, found); });
+  // --include may have matched a weight's scales too.
+  for (const auto& [module, weight] : found) {
+    if (weight.source.scales && weight.source.scales->name != module)
+      found.erase(weight.source.scales->name);
+  }
   requireNoStrayScales(checkpoint, found);
   completeHead(checkpoint, options, found);
   return found;

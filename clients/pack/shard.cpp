@@ -15,8 +15,7 @@ bool isCut(Cut cut) { return cut != Cut::unknown && cut != Cut::whole; }
 
 /// The attention or feed-forward block that has this module, with its last dot.
 std::string blockOf(const std::string& module) {
-  const std::string prefix = prefixOf(module);
-  return model::matches("*expert*.*", module) ? prefixOf(parentOf(module)) : prefix;
+  return prefixOf(module.substr(0, module.find("expert")));
 }
 
 /// A block whose tensors are not all accounted for would have shards that do not fit together.
@@ -43,7 +42,8 @@ void requireWholeBlocks(const std::vector<Recipe>& recipes, const Checkpoint& ch
   for (const std::string& block : blocks) {
     for (const StoredTensor* tensor : checkpoint.startingWith(block)) {
       const std::string& name = tensor->name;
-      const bool cutBeside = known.contains(name) || known.contains(parentOf(name));
+      const bool cutBeside = known.contains(name) ||
+                             (known.contains(parentOf(name)) && !leafOf(name).starts_with("lora"));
       require(cutBeside || architecture.cutOf(name) == Cut::whole ||
                   architecture.cutOf(parentOf(name)) == Cut::whole,
               "tensor ", Quoted{name},
@@ -97,15 +97,20 @@ class Sharder {
       }
       case Cut::headColumns:
         return cutColumns(recipe, queryShare(heads_.widthIn(recipe.shape.k, queries)));
-      case Cut::widthRows:
-        return cutRows(recipe, feedRows(m, m < recipe.shape.m ? "" : recipe.gate));
-      case Cut::widthColumns: return cutColumns(recipe, widthShare(recipe.shape.k));
+      case Cut::widthRows: return cutRows(recipe, feedRows(recipe));
+      case Cut::widthColumns: return cutColumns(recipe, widthShare(recipe, recipe.shape.k));
     }
   }
 
  private:
   /// Where scales come in groups, a feed-forward block is cut between them, if need be unevenly.
-  Range widthShare(Index size) const {
+  Range widthShare(const Recipe& recipe, Index size) {
+    const std::string module = parentOf(recipe.name);
+    const Index width =
+        widths_.emplace(leafOf(module) == "lm_head" ? module : prefixOf(module), size)
+            .first->second;
+    require(size == width, "it is ", size, " wide, and the rest of its block ", width,
+            ", so --tp does not know what the block computes");
     const Index unit =
         hasGroups_ && size % kLeastGroup == 0 && size / kLeastGroup >= ranks_ ? kLeastGroup : 1;
     require(size >= ranks_, size, " cannot be shared by ", ranks_, " ranks");
@@ -128,10 +133,11 @@ class Sharder {
     return {first * width, (first + ceilDiv(heads_.keys, ranks_)) * width};
   }
 
-  std::vector<Range> feedRows(Index rows, const std::string& gate) const {
-    if (gate.empty()) return {widthShare(rows)};
-    const auto [begin, end] = widthShare(rows / 2);
-    if (gate == "interleaved") return {{2 * begin, 2 * end}};
+  std::vector<Range> feedRows(const Recipe& recipe) {
+    const Index rows = recipe.first().m;
+    if (recipe.gate.empty() || rows < recipe.shape.m) return {widthShare(recipe, rows)};
+    const auto [begin, end] = widthShare(recipe, rows / 2);
+    if (recipe.gate == "interleaved") return {{2 * begin, 2 * end}};
     return {{begin, end}, {rows / 2 + begin, rows / 2 + end}};
   }
 
@@ -158,6 +164,7 @@ class Sharder {
   }
 
   Heads heads_;
+  std::map<std::string, Index> widths_;  // of feed-forward blocks
   int rank_;
   int ranks_;
   bool hasGroups_;

@@ -39,8 +39,8 @@ void untrack(const fs::path& path) {
 
 void removeLeftovers(int signal) {
   if (committing) return;
-  for (auto slot = leftovers.rbegin(); slot != leftovers.rend(); ++slot) {
-    if (const char* path = *slot; path != nullptr && unlink(path) != 0) rmdir(path);
+  for (std::size_t slot = leftovers.size(); slot-- > 0;) {
+    if (const char* path = leftovers[slot]; path != nullptr && unlink(path) != 0) rmdir(path);
   }
   std::signal(signal, SIG_DFL);
   std::raise(signal);

@@ -149,6 +149,16 @@ def test_experts_with_one_left_out_are_not_stacked(packer):
     assert set(packer(tensors, "--exclude", "experts.2.*")) == set(tensors)
 
 
+def test_gpt_oss_is_interleaved_expert_by_expert_too(packer):
+    tensors = randoms({f"experts.{expert}.gate_up_proj.weight": (4, 8) for expert in range(2)})
+    packed = packer(tensors, config={"model_type": "gpt_oss"})
+    assert packed["experts.gate_up_proj.weight"].gate_layout == "interleaved"
+
+
+def test_a_stack_that_contradicts_the_hidden_size_is_refused(packer):
+    packer(randoms({"experts.up_proj": (2, 8, 6)}), config={"hidden_size": 8}, fails="--transposed")
+
+
 def test_experts_whose_gate_is_unknown_are_refused(packer):
     tensors = randoms({"experts.gate_up_proj": (2, 8, 12), "experts.down_proj": (2, 6, 8)})
     assert packer(tensors)["experts.gate_up_proj.weight"].shape == (2, 12, 8)

@@ -53,7 +53,13 @@ ENCODINGS = [
 @pytest.mark.parametrize("encoding", ENCODINGS)
 def test_a_quantised_checkpoint_keeps_its_values_whole_and_in_shards(packer, encoding):
     tensors, (gate, up, down) = checkpoints.feed_forward(encoding, 264, 416)
-    config = stating(checkpoint_format=encoding) if "gptq" in encoding else None
+    config = {
+        "gptq": stating(checkpoint_format="gptq", group_size=128),
+        "gptq_v2": stating(checkpoint_format="gptq_v2", group_size=128),
+        "awq": stating(quant_method="awq", group_size=128),
+        "compressed": compressed("pack-quantized", **INT4),
+        "compressed_zeros": compressed("pack-quantized", **INT4, symmetric=False),
+    }.get(encoding)
     packed = packer(tensors, "--dtype", "int4", config=config)
     assert torch.equal(packed["mlp.gate_up_proj.weight"].unpack(), torch.cat([gate, up]))
     assert torch.equal(packed["mlp.down_proj.weight"].unpack(), down)
@@ -126,6 +132,22 @@ def test_the_config_gives_the_blocks(packer):
         assert torch.equal(packed["a.weight"].unpack(), expected)
 
 
+def test_a_transposed_stack_has_its_blocks_transposed(packer):
+    tensors, expected = {}, {}
+    for name, m, k in (("experts.gate_up_proj", 512, 384), ("experts.down_proj", 384, 256)):
+        own, values = zip(*(checkpoints.eight_bits("fp8_block", m, k) for _ in "ab"), strict=True)
+        for key, suffix in (("weight", ""), ("weight_scale_inv", "_scale_inv")):
+            tensors[name + suffix] = torch.stack([one[key].T for one in own])
+        expected[f"{name}.weight"] = torch.stack(values)
+    packed = packer(tensors, config=stating(quant_method="fp8", weight_block_size=[128, 128]))
+    assert all(torch.equal(packed[name].unpack(), values) for name, values in expected.items())
+
+
+def test_a_quantised_embedding_is_copied_through(packer):
+    tensors = {name.replace("a.", "embed_tokens."): tensor for name, tensor in WORDS.items()}
+    assert set(packer(tensors)) == set(tensors)
+
+
 def test_some_modules_may_have_another_group_size(packer):
     tensors, values = checkpoints.four_bits("gptq", 8, 256, 64)
     config = stating(
@@ -158,7 +180,7 @@ def without(tensors, name):
 
 def test_fp8_with_its_scale_or_with_none_at_all(packer):
     assert sums(packer(SCALED | {"a.input_scale": torch.tensor(3.0)})) == [2] * 16
-    assert sums(packer(FP8)) == [2048] * 16
+    assert sums(packer(FP8 | {"q_norm.scale": torch.ones(4)})) == [2048] * 16
 
 
 REFUSED = {
@@ -177,6 +199,14 @@ REFUSED = {
     ),
     'quant_method is "aqlm"': (SCALED, stating(quant_method="aqlm")),
     "stores no weight in such tensors": (SCALED, stating(**V1)),
+    '"a_scaling_factor" scales it': (FP8 | {"a_scaling_factor": SCALE}, None),
+    '"b.weight_scale" scales it': (
+        FP8 | {"b.weight": FP8["a.weight"].clone(), "b.weight_scale": SCALE},
+        None,
+    ),
+    "which weftLt cannot place": (FP8 | {"a.weight_scale": torch.ones(2)}, None),
+    "zero points are those of gptq_v2": (nines(8), stating(**V1, sym=True)),
+    '"act_order" is true': (GPTQ, {"llm_config": stating(**V1, act_order=True)}),
     "F8_E4M3FNUZ": ({"a.weight": torch.zeros(8, 8).to(torch.float8_e4m3fnuz)}, None),
     "bitsandbytes": ({"a.weight": torch.zeros(8, 1).byte(), "a.weight.absmax": SCALE}, None),
     "--gptq-v1 or --gptq-v2": (nines(8), None),

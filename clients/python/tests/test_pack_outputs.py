@@ -94,6 +94,10 @@ def test_a_folder_has_the_config_and_the_tokenizer_and_unpacks(program, model, t
     assert json.loads((back / "config.json").read_text()) == config
     assert contents(back / "model.safetensors") == contents(model / "model.safetensors")
 
+    (out / "tokenizer.json").unlink()
+    (out / "tokenizer.json").symlink_to(back / "tokenizer.json")
+    program("weftlt-pack", model, f"{out}/", fails="tokenizer.json exists")
+    (out / "tokenizer.json").unlink()
     (out / "tokenizer.json").write_text('{"edited": true}')
     before = snapshot(tmp_path)
     program("weftlt-pack", model, f"{out}/", fails="tokenizer.json exists")

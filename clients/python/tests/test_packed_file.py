@@ -48,6 +48,10 @@ def top(**fields):
     return lambda header, description: description.update(fields)
 
 
+def reencode(header, description):
+    description["tensors"][NAME]["parts"][0]["source"]["encoding"] = "gptq"
+
+
 def overlap(header, description):
     header[NAME + ".zeros"]["data_offsets"] = [0, header[NAME + ".zeros"]["shape"][0]]
 
@@ -67,6 +71,9 @@ WRONG = {
     "make up its m": entry(m=254),
     "make up its k": entry(k=255),
     'no tensor "gone"': entry(bias="gone"),
+    "joined of two": entry(gate="interleaved"),
+    'no tensor "mlp.gate_proj.qweight"': entry(copy=True),
+    "does not fit its size and encoding": reencode,
     "overlap or leave a gap": part(row=0),
     "is not within its source": part(rows=[0, 129]),
     "overlaps the one before": overlap,

@@ -192,6 +192,7 @@ def test_shards_add_up_with_the_bias_once_and_unpack_as_shards(packer, program, 
         ({}, {"num_key_value_heads": "2"}, 'num_key_value_heads is "2"'),
         ({}, {"head_dim": 8}, "with a head_dim of 8"),
         ({"k_proj.weight": (24, 24)}, {}, "do not fit the config's"),
+        ({"up_proj.weight": (16, 8), "down_proj.weight": (8, 8)}, {}, "the rest of its block 8"),
         ({"out_proj.weight": (24, 24)}, {}, "does not know how to cut it"),
         ({"model.layers.0.self_attn.q_norm.weight": (24,)}, {}, "cuts the weights beside it"),
         ({"model.layers.0.mlp.up_proj.lora_B.weight": (37, 2)}, {}, "cuts the weights beside it"),
@@ -207,3 +208,5 @@ def test_what_is_not_proved_is_refused_in_a_listing_too(
 def test_a_block_with_an_excluded_weight_is_refused(packer):
     cause = 'down_proj.weight": --tp cuts the weights beside'
     packer(llama(), "--tp", "2", "--exclude", "*down*", config=HEADS, fails=cause)
+    experts = randoms({f"moe.experts.{expert}.w2.weight": (4, 8) for expert in range(2)})
+    packer(experts, "--tp", "2", "--exclude", "*.1.*", fails="cuts the weights beside")
