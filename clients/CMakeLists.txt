@@ -2,7 +2,7 @@
 # Some systems, such as Fedora, have only a shared Boost.
 set(Boost_USE_STATIC_LIBS ON)
 find_package(Boost 1.74 CONFIG QUIET COMPONENTS program_options)
-if(NOT Boost_FOUND)
+if(NOT TARGET Boost::program_options)
   unset(Boost_USE_STATIC_LIBS)
   find_package(Boost 1.74 CONFIG QUIET COMPONENTS program_options)
 endif()
@@ -11,7 +11,7 @@ find_package(nlohmann_json 3.9 CONFIG QUIET)
 find_package(Threads REQUIRED)
 
 set(needs "")
-if(NOT Boost_FOUND)
+if(NOT TARGET Boost::program_options)
   list(APPEND needs "Boost.ProgramOptions 1.74 (libboost-program-options-dev, or boost-devel)")
 endif()
 if(NOT fmt_FOUND)
