@@ -1,7 +1,7 @@
 #include "plan/kernel_table.h"
 
 #include <algorithm>
-#include <array>
+#include <iterator>
 
 #include "cpu/matmul.h"
 #include "cuda/matmul.h"
@@ -11,7 +11,8 @@ namespace {
 
 using cpu::Form;
 
-constexpr auto kKernels = std::to_array<Kernel>({
+// Not std::to_array, which in GCC 13 needs a default constructor.
+constexpr Kernel kKernels[] = {
     {1, "scalar_decode", cpu::kKernel<Isa::scalar, Form::decode>},
     {2, "scalar_prefill", cpu::kKernel<Isa::scalar, Form::prefill>},
     {11, "avx2_decode", cpu::kKernel<Isa::avx2, Form::decode>},
@@ -39,8 +40,8 @@ constexpr auto kKernels = std::to_array<Kernel>({
     {202, "cublaslt_second", cuda::kCublasLtSecond},
     {203, "cublaslt_third", cuda::kCublasLtThird},
 #endif
-});
-static_assert(kKernels.size() <= kMaxKernels);
+};
+static_assert(std::size(kKernels) <= kMaxKernels);
 
 }  // namespace
 
@@ -48,7 +49,7 @@ std::span<const Kernel> kernels() { return kKernels; }
 
 const Kernel* findKernel(int id) {
   const auto* found = std::ranges::find(kKernels, id, &Kernel::id);
-  return found != kKernels.end() ? found : nullptr;
+  return found != std::end(kKernels) ? found : nullptr;
 }
 
 }  // namespace weftlt::plan
