@@ -93,8 +93,8 @@ TEST(HardCaseOfGroups, EveryExpertMayBeEmpty) {
   gemm.pack();
   forEachKernel(gemm, [&] {
     const std::vector<double> values = valuesOf(gemm.d);
-    EXPECT_THAT(std::span(values).first(48), Each(32));
-    EXPECT_THAT(std::span(values).subspan(48, 16), Each(64));
+    EXPECT_THAT(std::vector(values.begin(), values.begin() + 48), Each(32));
+    EXPECT_THAT(std::vector(values.begin() + 48, values.begin() + 64), Each(64));
   });
 }
 
