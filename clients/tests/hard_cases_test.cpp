@@ -168,5 +168,18 @@ TEST_P(HardCase, InvariantModeGivesATokenTheSameBitsInAnyBatch) {
   }
 }
 
+TEST(OperandC, WithNoLayoutHasTheLayoutOfD) {
+  GemmSpec spec = layer(WEFTLT_R_32F, 4, 3, 2);
+  spec.beta = 1;
+  spec.c.ld = spec.d.ld = 5;
+  const Gemm gemm(testDevice(), spec);
+  const float one = 1;
+  check(weftLtMatmul(gemm.device(), spec.describe(), &one, gemm.packedA.data, gemm.packedA.layout(),
+                     gemm.b.data, gemm.b.layout(), &one, gemm.c.data, nullptr, gemm.d.data,
+                     gemm.d.layout(), nullptr, nullptr, 0, nullptr));
+  gemm.device().synchronize();
+  EXPECT_EQ(gemm.judge().inexact, 0);
+}
+
 }  // namespace
 }  // namespace weftlt::test

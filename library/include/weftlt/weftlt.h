@@ -181,8 +181,8 @@ weftLtStatus_t weftLtDequantize(weftLtHandle_t handle, weftLtMatrixLayout_t srcL
  *
  * - Any sizes, any ld and any alignment of the element type work. Nothing outside the true extent
  *   of a plain matrix is read or written.
- * - With beta = 0, C is never read, and C and Cdesc may be NULL. C may be D if their layouts
- *   match; D must not overlap anything else.
+ * - With beta = 0, C is never read, and may be NULL. A NULL Cdesc is Ddesc. C may be D if their
+ *   layouts match; D must not overlap anything else.
  * - K = 0 gives epilogue(beta * C). M = 0, N = 0 or an empty batch touches nothing.
  * - A NULL algo takes the heuristic's first choice.
  * - workspace may be NULL, and may hold anything. Some GPU kernels are faster with one. CPU kernels

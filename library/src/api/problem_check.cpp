@@ -58,17 +58,20 @@ void checkOutputShape(const Operand& output, Index rows, Index cols, const char*
           " x ", output.cols(), "; it must be ", rows, " x ", cols, rule);
 }
 
+Operand operandC(const MatmulLayouts& layouts) {
+  return {layouts.cOrD(), layouts.c != nullptr ? "Cdesc" : "Cdesc (NULL, and so Ddesc)"};
+}
+
 /// The host cannot see a beta on the device, so a C that only beta = 0 allows counts as none.
-bool offersC(const Problem& problem, weftLtMatrixLayout_t layout, const void* data) {
-  if (layout == nullptr || data == nullptr) return false;
-  return problem.gate == Gate::none || Operand(layout, "Cdesc").rows() != problem.d.inner;
+bool offersC(const Problem& problem, const MatmulLayouts& layouts, const void* data) {
+  if (data == nullptr) return false;
+  return problem.gate == Gate::none || operandC(layouts).rows() != problem.d.inner;
 }
 
 /// C with this many rows, for the `reason` given.
 Matrix bindC(const MatmulLayouts& layouts, const void* data, const Problem& problem, Index rows,
              const char* reason) {
-  require(layouts.c != nullptr, "Cdesc is NULL, but ", reason);
-  const Operand operand(layouts.c, "Cdesc");
+  const Operand operand = operandC(layouts);
   requireStorable(problem, operand.layout().type, operand.name());
   checkOutputShape(operand, rows, problem.n(), ", since it is read");
   requireSameBatches(operand, Operand(layouts.d, "Ddesc"));
@@ -125,7 +128,7 @@ bool bindScalars(weftLtDeviceKind_t device, const MatmulDesc& desc, const Matmul
   if (desc.pointerMode == WEFTLT_POINTER_MODE_DEVICE && device != WEFTLT_DEVICE_CPU) {
     problem.deviceAlpha = scalarAt(pointers.alpha, desc.scaleType, "alpha").data;
     problem.deviceBeta = scalarAt(pointers.beta, desc.scaleType, "beta").data;
-    return offersC(problem, layouts.c, pointers.c);
+    return offersC(problem, layouts, pointers.c);
   }
   if (desc.pointerMode <= WEFTLT_POINTER_MODE_DEVICE) {
     problem.alpha = readScalar(pointers.alpha, desc.scaleType, "alpha");

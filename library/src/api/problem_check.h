@@ -16,6 +16,8 @@ struct MatmulLayouts {
   weftLtMatrixLayout_t b;
   weftLtMatrixLayout_t c;
   weftLtMatrixLayout_t d;
+
+  weftLtMatrixLayout_t cOrD() const { return c != nullptr ? c : d; }
 };
 
 struct MatmulPointers {
