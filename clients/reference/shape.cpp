@@ -13,6 +13,7 @@ std::int64_t elementsIn16Bytes(weftLtDataType_t type) { return 128 / bitsIn(type
 
 std::int64_t Shape::matrixElements() const {
   if (swizzled()) return multipleOf(16, cols) * multipleOf(4 * elementsIn16Bytes(type), rows);
+  if (ld == 0 && rows > 0 && cols > 0) return order == WEFTLT_ORDER_ROW ? cols : rows;
   return ld * (order == WEFTLT_ORDER_ROW ? rows : cols);
 }
 

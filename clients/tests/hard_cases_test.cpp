@@ -181,5 +181,37 @@ TEST(OperandC, WithNoLayoutHasTheLayoutOfD) {
   EXPECT_EQ(gemm.judge().inexact, 0);
 }
 
+TEST(OperandC, WithAnLdOfZeroRepeatsItsColumn) {
+  GemmSpec spec = layer(WEFTLT_R_32F, 4, 3, 2);
+  spec.fill = Fill::ones;
+  spec.beta = 1;
+  spec.c.ld = 0;
+  Gemm gemm(testDevice(), spec);
+  setValues({{WEFTLT_R_32F, 4, 1}, gemm.c.data}, {10, 20, 30, 40});
+  forEachKernel(gemm, [&] {
+    EXPECT_THAT(valuesOf(gemm.d),
+                testing::ElementsAre(12, 22, 32, 42, 12, 22, 32, 42, 12, 22, 32, 42));
+  });
+  std::size_t bytes = 0;
+  check(weftLtMatrixLayoutGetSize(gemm.c.layout(), &bytes));
+  EXPECT_EQ(bytes, 16);
+}
+
+TEST(OperandC, WithAnLdOfZeroWorksInEitherOrderWithGatesAndBatches) {
+  for (const auto order : {WEFTLT_ORDER_COL, WEFTLT_ORDER_ROW}) {
+    for (const int variant : {0, 1, 2}) {
+      GemmSpec spec = layer(WEFTLT_R_16BF, 38, 21, 16);
+      spec.a.swizzle = variant == 0;
+      spec.b.swizzle = variant == 1;
+      spec.activation = variant == 0 ? Activation::reglu : Activation::none;
+      spec.batches = 2;
+      spec.beta = -2;
+      spec.c.order = order;
+      spec.c.ld = 0;
+      expectRight(spec);
+    }
+  }
+}
+
 }  // namespace
 }  // namespace weftlt::test

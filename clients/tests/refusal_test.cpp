@@ -50,6 +50,7 @@ TEST(Refusal, SizesThatDisagree) {
   expectRefused("Ddesc is 20 x 2; it must be 20 x 3", [](Call& call) { call.d.cols = 2; });
   expectRefused("Bdesc's ld is 39; it must be at least its 40 rows",
                 [](Call& call) { call.b.ld = 39; });
+  expectRefused("Ddesc's ld is 0", [](Call& call) { call.d.ld = 0; });
   expectRefused("Bdesc's batch count is 2", [](Call& call) { call.b.batches = 2; });
   expectRefused("batch count is -1", [](Call& call) { call.d.batches = -1; });
   expectRefused("too large", [](Call& call) { call.b.ld = std::int64_t{1} << 62; });

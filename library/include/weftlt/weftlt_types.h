@@ -164,7 +164,9 @@ typedef WEFTLT_ENUM{
     WEFTLT_MATRIX_LAYOUT_ORDER = 1, /**< int32_t: a weftLtOrder_t. Default COL. */
     WEFTLT_MATRIX_LAYOUT_ROWS = 2,  /**< uint64_t: rows as stored, before any transpose. */
     WEFTLT_MATRIX_LAYOUT_COLS = 3,  /**< uint64_t: columns as stored. */
-    WEFTLT_MATRIX_LAYOUT_LD = 4,    /**< int64_t: at least rows (COL) or cols (ROW), in elements. */
+    /** int64_t: at least rows (COL) or cols (ROW), in elements. A matmul's C may also have 0, which
+     * repeats one column (COL) or one row (ROW). */
+    WEFTLT_MATRIX_LAYOUT_LD = 4,
     /** int32_t: matrices in the batch, the same in all layouts of a call. Default 1. */
     WEFTLT_MATRIX_LAYOUT_BATCH_COUNT = 5,
     /** int64_t: elements from one matrix to the next. The default, 0, shares one input matrix

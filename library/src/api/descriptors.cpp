@@ -207,7 +207,9 @@ weftLtStatus_t weftLtMatrixLayoutGetAttribute(weftLtMatrixLayout_t layout,
 }
 
 weftLtStatus_t weftLtMatrixLayoutGetSize(weftLtMatrixLayout_t layout, size_t* bytes) {
-  return guarded(__func__, [&] { nonNull(bytes, "bytes") = Operand(layout, "layout").bytes(); });
+  return guarded(__func__, [&] {
+    nonNull(bytes, "bytes") = Operand(layout, "layout", Operand::ZeroLd::repeats).bytes();
+  });
 }
 
 weftLtStatus_t weftLtMatmulDescCreate(weftLtMatmulDesc_t* desc, weftLtComputeType_t computeType,

@@ -45,7 +45,8 @@ void requireScalarType(DataType type) {
 
 }  // namespace
 
-Operand::Operand(const Layout& layout, const char* name) : layout_(layout), name_(name) {
+Operand::Operand(const Layout& layout, const char* name, ZeroLd zeroLd)
+    : layout_(layout), name_(name) {
   require(layout.rows <= kMaxBytes && layout.cols <= kMaxBytes, name, " is ", layout.rows, " x ",
           layout.cols, ", which is too large: the limit is 2^62 bytes");
   require(layout.batchCount >= 0, name, "'s batch count is ", layout.batchCount,
@@ -56,7 +57,7 @@ Operand::Operand(const Layout& layout, const char* name) : layout_(layout), name
   matrix_ = Matrix::dense(nullptr, layout.type, static_cast<Index>(layout.cols),
                           static_cast<Index>(layout.rows));
   if (layout.order == WEFTLT_ORDER_COL || layout.order == WEFTLT_ORDER_ROW) {
-    viewAsPlain();
+    viewAsPlain(zeroLd);
   } else {
     viewAsSwizzled();
   }
@@ -80,20 +81,21 @@ void Operand::viewAsSwizzled() {
   matrix_ = Matrix::packed(nullptr, layout_.type, cols(), rows());
 }
 
-void Operand::viewAsPlain() {
+void Operand::viewAsPlain(ZeroLd zeroLd) {
   const bool byColumns = layout_.order == WEFTLT_ORDER_COL;
   const Index least = byColumns ? rows() : cols();
-  require(layout_.ld >= least, name_, "'s ld is ", layout_.ld, "; it must be at least its ", least,
-          byColumns ? " rows" : " columns");
+  require(layout_.ld >= least || (layout_.ld == 0 && zeroLd == ZeroLd::repeats), name_, "'s ld is ",
+          layout_.ld, "; it must be at least its ", least, byColumns ? " rows" : " columns");
   matrix_.outerStride = byColumns ? layout_.ld : 1;
   matrix_.innerStride = byColumns ? 1 : layout_.ld;
 }
 
 void Operand::measure() {
   if (matrix_.empty() || batches() == 0) return;
-  const std::uint64_t one = layout_.order == WEFTLT_ORDER_ROW
-                                ? cappedProduct(rows(), matrix_.innerStride)
-                                : cappedProduct(matrix_.withPadding().outer, matrix_.outerStride);
+  const Matrix lines =
+      layout_.order == WEFTLT_ORDER_ROW ? matrix_.transposed() : matrix_.withPadding();
+  const std::uint64_t one =
+      lines.outerStride != 0 ? cappedProduct(lines.outer, lines.outerStride) : lines.inner;
   const std::uint64_t elements = one + cappedProduct(batches() - 1, matrix_.batchStride);
   bytes_ =
       isNibble(layout_.type) ? elements / 2 : cappedProduct(elements, elementBytes(layout_.type));

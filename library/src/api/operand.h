@@ -11,10 +11,13 @@ namespace weftlt::api {
 /// A layout that is consistent in itself, and whose offsets cannot overflow.
 class Operand {
  public:
+  /// Whether an ld of 0 may repeat one column, or in WEFTLT_ORDER_ROW one row.
+  enum class ZeroLd : std::uint8_t { refused, repeats };
+
   /// `name` is what messages call the layout.
-  Operand(const Layout& layout, const char* name);
-  Operand(weftLtMatrixLayout_t layout, const char* name)
-      : Operand(read<Layout>(layout, name), name) {}
+  Operand(const Layout& layout, const char* name, ZeroLd zeroLd = ZeroLd::refused);
+  Operand(weftLtMatrixLayout_t layout, const char* name, ZeroLd zeroLd = ZeroLd::refused)
+      : Operand(read<Layout>(layout, name), name, zeroLd) {}
 
   const Layout& layout() const { return layout_; }
   const char* name() const { return name_; }
@@ -28,7 +31,7 @@ class Operand {
 
  private:
   void viewAsSwizzled();
-  void viewAsPlain();
+  void viewAsPlain(ZeroLd zeroLd);
   void measure();
 
   Layout layout_;

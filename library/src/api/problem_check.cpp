@@ -59,7 +59,8 @@ void checkOutputShape(const Operand& output, Index rows, Index cols, const char*
 }
 
 Operand operandC(const MatmulLayouts& layouts) {
-  return {layouts.cOrD(), layouts.c != nullptr ? "Cdesc" : "Cdesc (NULL, and so Ddesc)"};
+  return {layouts.cOrD(), layouts.c != nullptr ? "Cdesc" : "Cdesc (NULL, and so Ddesc)",
+          Operand::ZeroLd::repeats};
 }
 
 /// The host cannot see a beta on the device, so a C that only beta = 0 allows counts as none.
