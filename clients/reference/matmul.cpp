@@ -145,16 +145,19 @@ class Judge {
     const auto depth = static_cast<double>(weights.values.size());
     const double alpha = operands_.rowAlpha.data != nullptr ? operands_.rowAlpha.get(row, 0, batch)
                                                             : operation_.alpha;
-    const double sum = depth > 0 ? alpha * weights.dot(token) : 0;
-    const double scale = depth > 0 ? std::fabs(alpha) * weights.norm * token.norm : 0;
+    const bool multiplies = depth > 0 && (operands_.rowAlpha.data != nullptr || alpha != 0);
+    const double sum = multiplies ? alpha * weights.dot(token) : 0;
+    const double scale = multiplies ? std::fabs(alpha) * weights.norm * token.norm : 0;
     const double c = operation_.beta != 0 ? operation_.beta * operation_.scaleC *
                                                 operands_.c.get(row, col, tokenBatch(batch))
                                           : 0;
     const double bias = operands_.bias.data != nullptr ? operands_.bias.get(row, 0, batch) : 0;
-    return {sum + c + bias,
-            epsilon_ * ((2 + std::sqrt(depth)) * scale + 2 * (std::fabs(c) + std::fabs(bias))) +
-                cuttingError(depth) * scale +
-                (token.slack.empty() ? 0 : std::fabs(alpha) * weights.roundingError(token))};
+    return {
+        sum + c + bias,
+        epsilon_ * ((2 + std::sqrt(depth)) * scale + 2 * (std::fabs(c) + std::fabs(bias))) +
+            cuttingError(depth) * scale +
+            (token.slack.empty() || !multiplies ? 0
+                                                : std::fabs(alpha) * weights.roundingError(token))};
   }
 
   Bounded activated(Bounded x) const {

@@ -227,6 +227,36 @@ TEST_F(Gpu, ReadsAlphaAndBetaOnTheDevice) {
   }
 }
 
+TEST_F(Gpu, AScalarOnTheDeviceNeedsItsMatricesOnlyIfItIsNotZero) {
+  for (const bool swizzle : {true, false}) {
+    GemmSpec spec = layer(WEFTLT_R_16F, 32, 8, 64);
+    spec.a.swizzle = swizzle;
+    spec.beta = 2;
+    Gemm gemm(device, spec);
+    gemm.desc().set(WEFTLT_MATMUL_DESC_POINTER_MODE, WEFTLT_POINTER_MODE_DEVICE);
+    setValues(gemm.c, std::vector<double>(spec.m * spec.n, 3));
+    const Matrix scalars(device, {WEFTLT_R_32F, 2, 1}), allNan(device, gemm.packedA.shape);
+    for (const auto& algo : gemm.algos(1 << 20)) {
+      SCOPED_TRACE(weftLtMatmulAlgoGetName(&algo.algo));
+      const Buffer workspace = device.allocate(algo.workspaceSize);
+      const auto resultOf = [&](double alpha, const void* a, const void* c) {
+        setValues(scalars, {alpha, 2});
+        setValues(gemm.d, std::vector<double>(spec.m * spec.n, 1));
+        check(weftLtMatmul(device, gemm.desc(), scalars.data, a, allNan.layout(), gemm.b.data,
+                           gemm.b.layout(), scalars.at(1, 0), c, nullptr, gemm.d.data,
+                           gemm.d.layout(), &algo.algo, workspace.data(), workspace.size(),
+                           nullptr));
+        device.synchronize();
+        return valuesOf(gemm.d);
+      };
+      EXPECT_THAT(resultOf(0, allNan.data, gemm.c.data), Each(6));
+      EXPECT_THAT(resultOf(0, nullptr, gemm.c.data), Each(6));
+      EXPECT_THAT(resultOf(1, nullptr, gemm.c.data), Each(testing::IsNan()));
+      EXPECT_THAT(resultOf(1, gemm.packedA.data, nullptr), Each(testing::IsNan()));
+    }
+  }
+}
+
 TEST_F(Gpu, ConvertsToTheSameBytesAsTheCpuEvenForNan) {
   const Device cpu(client::Backend::cpu);
   for (const auto from : kTypes) {

@@ -213,5 +213,33 @@ TEST(OperandC, WithAnLdOfZeroWorksInEitherOrderWithGatesAndBatches) {
   }
 }
 
+TEST(AlphaOfZero, ReadsNeitherAnorBnorTheirScales) {
+  std::vector specs(5, layer(WEFTLT_R_16BF, 20, 7, 160));
+  specs[1].a.swizzle = false;
+  specs[2].a.type = WEFTLT_R_4U;
+  specs[2].a.scales = {WEFTLT_MATMUL_MATRIX_SCALE_GROUP_PANELS, WEFTLT_R_16F, 32, true};
+  specs[3].a.type = specs[3].b.type = WEFTLT_R_8I;
+  specs[3].a.scales = specs[3].b.scales = {WEFTLT_MATMUL_MATRIX_SCALE_OUTER_VEC_32F};
+  specs[4].batches = 2;
+  specs[4].a.pointerArray = specs[4].b.pointerArray = true;
+  for (GemmSpec& spec : specs) {
+    spec.alpha = 0;
+    spec.beta = 2;
+    Gemm gemm(testDevice(), spec);
+    setValues(gemm.c, std::vector<double>(spec.m * spec.n, 3));
+    for (const auto& input :
+         {gemm.packedA.buffer, gemm.b.buffer, gemm.scalesA.buffer, gemm.scalesB.buffer})
+      std::ranges::fill(input, std::byte{0xFF});  // NaN
+    forEachKernel(gemm, [&] { EXPECT_THAT(valuesOf(gemm.d), testing::Each(6)); });
+
+    client::GemmPointers pointers = gemm.pointers();
+    pointers.a = pointers.b = nullptr;
+    gemm.d.poison();
+    check(gemm.launch(pointers, nullptr));
+    gemm.device().synchronize();
+    EXPECT_THAT(valuesOf(gemm.d), testing::Each(6)) << describe(spec);
+  }
+}
+
 }  // namespace
 }  // namespace weftlt::test

@@ -62,7 +62,7 @@ GemmSpec drawProblem() {
   spec.gateLayout = oneOf(kGateLayouts);
   if (spec.gated()) spec.m += spec.m % 2;
   spec.bias = coin();
-  spec.alpha = oneOf(std::array{1.0, -0.5, 0.125});
+  spec.alpha = oneOf(std::array{1.0, -0.5, 0.125, 1.0, -0.5, 0.125, 0.0});
   spec.beta = oneOf(std::array{0.0, 1.0, -2.0});
   spec.cIsD = !spec.gated() && coin();
   spec.alphaVector = upTo(3) == 0;
@@ -132,12 +132,12 @@ TEST(Property, AnyInvalidMatmulGivesAStatusAndAMessageAndWritesNothing) {
     Gemm gemm(testDevice(), spec);
     std::array shapes{gemm.packedA.shape, gemm.packedB.shape, gemm.d.shape};
     std::array<const void*, 3> data{gemm.packedA.data, gemm.packedB.data, gemm.d.data};
-    const std::array<double, 2> scalars{};
+    const std::uint64_t alpha = 0x3C3C3C3C3C3C3C3C, beta = 0;  // in any type, only beta is 0
     const auto call = [&] {
       const weftLtStatus_t status =
-          weftLtMatmul(gemm.device(), gemm.desc(), scalars.data(), data[0], Layout(shapes[0]),
-                       data[1], Layout(shapes[1]), scalars.data(), nullptr, nullptr,
-                       const_cast<void*>(data[2]), Layout(shapes[2]), nullptr, nullptr, 0, nullptr);
+          weftLtMatmul(gemm.device(), gemm.desc(), &alpha, data[0], Layout(shapes[0]), data[1],
+                       Layout(shapes[1]), &beta, nullptr, nullptr, const_cast<void*>(data[2]),
+                       Layout(shapes[2]), nullptr, nullptr, 0, nullptr);
       gemm.device().synchronize();
       return status;
     };

@@ -183,6 +183,7 @@ weftLtStatus_t weftLtDequantize(weftLtHandle_t handle, weftLtMatrixLayout_t srcL
  *   of a plain matrix is read or written.
  * - With beta = 0, C is never read, and may be NULL. A NULL Cdesc is Ddesc. C may be D if their
  *   layouts match; D must not overlap anything else.
+ * - With alpha = 0, A, B and their scales are never read, and may be NULL.
  * - K = 0 gives epilogue(beta * C). M = 0, N = 0 or an empty batch touches nothing.
  * - A NULL algo takes the heuristic's first choice.
  * - workspace may be NULL, and may hold anything. Some GPU kernels are faster with one. CPU kernels

@@ -212,8 +212,8 @@ typedef WEFTLT_ENUM{
     WEFTLT_GATE_LAYOUT_INTERLEAVED = 2 /**< The even rows. */
 } weftLtGateLayout_t;
 
-/** Where alpha and beta live. On a CPU handle the two are the same. A beta on the device is taken
- * to be 0 if C is NULL. */
+/** Where alpha and beta live. On a CPU handle HOST and DEVICE are the same. A scalar on a GPU
+ * cannot be checked: if it is not 0 and a matrix that it scales is NULL, D is filled with NaN. */
 typedef WEFTLT_ENUM{
     WEFTLT_POINTER_MODE_HOST = 0, WEFTLT_POINTER_MODE_DEVICE = 1,
     /** alpha is M values in the handle's memory, one for each row. beta is 0, and is not read. */

@@ -36,6 +36,15 @@ std::byte* alignWorkspace(void* workspace, std::size_t bytes, Problem& problem) 
   return static_cast<std::byte*>(workspace);
 }
 
+/// The kernel was chosen for the whole problem, and need not take what is left of it.
+[[gnu::noinline]] void runWithoutProduct(const Kernel& chosen, const Context& context,
+                                         const Problem& problem, const Launch& launch) {
+  const Problem rest = problem.withoutProduct();
+  const Kernel& kernel =
+      plan::refusal(chosen, context, rest) == nullptr ? chosen : plan::Ranking(context, rest)[0];
+  kernel.functions.run(context, rest, launch);
+}
+
 }  // namespace
 
 weftLtStatus_t weftLtMatmul(weftLtHandle_t handle, weftLtMatmulDesc_t desc, const void* alpha,
@@ -59,6 +68,7 @@ weftLtStatus_t weftLtMatmul(weftLtHandle_t handle, weftLtMatmulDesc_t desc, cons
                      benchCommand(context, matmul, {Adesc, Bdesc, Cdesc, Ddesc}, problem, kernel));
     }
     if (problem.empty()) return;
+    if (problem.skipsProduct) return runWithoutProduct(kernel, context, problem, launch);
     kernel.functions.run(context, problem, launch);
   });
 }

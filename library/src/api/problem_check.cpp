@@ -205,12 +205,16 @@ Problem bindProblem(weftLtDeviceKind_t device, const MatmulDesc& desc, const Mat
   if (addsC) problem.c = bindC(layouts, pointers.c, problem, problem.m(), "beta is not 0");
   if (problem.empty()) return problem;
 
-  if (problem.k() > 0) {
+  if (problem.k() == 0) {
+    problem.alpha = 0;  // an infinite alpha must not turn the empty sum into NaN
+    problem.deviceAlpha = nullptr;
+  } else if (problem.deviceAlpha != nullptr ? pointers.a == nullptr || pointers.b == nullptr
+                                            : problem.alpha == 0) {
+    problem.skipsProduct = true;
+  } else {
     attach(problem.weight, pointers.a, "A");
     attach(problem.tokens, pointers.b, "B");
     placeScales(desc, problem, true);
-  } else {
-    problem.alpha = 0;  // an infinite alpha must not turn the empty sum into NaN
   }
   if (hasBias(desc)) {
     attach(problem.bias, desc.bias, "the bias (WEFTLT_MATMUL_DESC_BIAS_POINTER)");

@@ -56,6 +56,8 @@ struct Problem {
   const void* deviceAlpha = nullptr;
   const void* deviceBeta = nullptr;
   DataType scaleType = WEFTLT_R_32F;
+  /// Set if alpha is 0, or on the GPU must be, since A or B is missing. They then have no data.
+  bool skipsProduct = false;
   Activation activation;
   Gate gate = Gate::none;
   /// If set, it takes the place of the activation and of the store to D.
@@ -121,6 +123,18 @@ struct Problem {
     return (operand.indirect ? reinterpret_cast<T* const*>(operand.data)[index]
                              : reinterpret_cast<T*>(operand.data) + index * operand.strides.batch) +
            (firstToken + token) * operand.strides.token + row * operand.strides.row;
+  }
+
+  /// The same with K = 0, so that nothing reads A, B or their scales.
+  Problem withoutProduct() const {
+    Problem rest = *this;
+    rest.weight = Matrix::dense(nullptr, weight.type, m(), 0);
+    rest.tokens = Matrix::dense(nullptr, tokens.type, n(), 0);
+    rest.weight.swizzled = weight.swizzled;
+    rest.tokens.swizzled = tokens.swizzled;
+    rest.weightScales = rest.tokenScales = {};
+    for (Matrix& factor : rest.factors) factor = {};
+    return rest;
   }
 
   Problem batch(Index index) const {

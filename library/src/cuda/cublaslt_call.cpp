@@ -28,11 +28,11 @@ bool needsNoFinish(const Problem& problem) {
     return matrix.type == d.type && matrix.innerStride == 1;
   };
   // Some of its algos add the bias to a D that is already rounded, and they fault on a poorly
-  // aligned one. With alpha = 0 it may skip A and B, and so lose their NaN.
+  // aligned one.
   const bool biasSuits = likeD(problem.bias) && d.type == problem.weight.type &&
                          elementBytes(d.type) > 2 && alignmentOf(problem.bias) >= kPieceBytes;
   const bool scalesSuit =
-      problem.alpha != 0 && problem.deviceAlpha == nullptr && problem.cScale == nullptr &&
+      problem.deviceAlpha == nullptr && problem.cScale == nullptr &&
       std::ranges::count(problem.factors, nullptr, &Matrix::data) == kFactorCount;
   return problem.activation.kind == ActivationKind::none && problem.composed == nullptr &&
          scalesSuit && linesAreColumns(d) &&

@@ -54,8 +54,13 @@ class Epilogue {
  public:
   WEFTLT_DEVICE explicit Epilogue(const AnyProblem& problem)
       : problem_(problem),
-        alpha_(problem.k() == 0 ? 0 : scalar(problem.deviceAlpha, problem.alpha)),
-        beta_(problem.c.data == nullptr ? 0 : scalar(problem.deviceBeta, problem.beta)) {
+        alpha_(scalar(problem.deviceAlpha, problem.alpha)),
+        beta_(scalar(problem.deviceBeta, problem.beta)) {
+    // The host could not refuse a scalar that it cannot see, but whose matrix is missing.
+    if ((alpha_ != 0 && problem.skipsProduct) || (beta_ != 0 && problem.c.data == nullptr)) {
+      alpha_ = static_cast<Real>(__builtin_nanf(""));
+      beta_ = 0;
+    }
     if (beta_ != 0 && problem.cScale != nullptr) beta_ *= *problem.cScale;
   }
 
@@ -192,10 +197,10 @@ class Epilogue {
 
   WEFTLT_DEVICE Run<Real> linear(Run<Real> values, const Place& place) const {
     WEFTLT_UNROLLED
-    for (Real& value : values.at) value *= alpha_;
+    for (Real& value : values.at) value = alpha_ != 0 ? value * alpha_ : 0;
     WEFTLT_ROLLED
     for (const Matrix& factor : problem_.factors) {
-      if (factor.data != nullptr)
+      if (factor.data != nullptr && alpha_ != 0)
         combine<false>(values, factor, place, [](Real z, Real by) { return z * by; });
     }
     if (beta_ != 0)
