@@ -62,7 +62,10 @@ class Layer {
                          (spec.activation == Activation::relu ? CUBLASLT_EPILOGUE_RELU : 0) |
                          (spec.activation == Activation::gelu ? CUBLASLT_EPILOGUE_GELU : 0);
     if (epilogue != 0) set(CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue);
-    if (spec.bias) set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, gemm.bias.data);
+    if (spec.bias) {
+      set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, gemm.bias.data);
+      set(CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE, gemm.bias.shape.type);
+    }
     if (weight.data == gemm.a.data)
       setScales(CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, CUBLASLT_MATMUL_DESC_A_SCALE_MODE,
                 gemm.scalesA.given);

@@ -115,7 +115,7 @@ MatmulDesc GemmSpec::describe() const {
                        : WEFTLT_POINTER_MODE_ALPHA_DEVICE_VECTOR_BETA_HOST);
     desc.set(WEFTLT_MATMUL_DESC_ALPHA_VECTOR_BATCH_STRIDE, m);
   }
-  if (biasType) desc.set(WEFTLT_MATMUL_DESC_BIAS_DATA_TYPE, *biasType);
+  if (bias) desc.set(WEFTLT_MATMUL_DESC_BIAS_DATA_TYPE, shapeBias().type);
   return desc;
 }
 

@@ -114,5 +114,46 @@ TEST(Gate, MultipliesBeforeAnyRounding) {
   forEachKernel(gemm, [&] { EXPECT_EQ(gemm.d.get(0, 0), 772); });
 }
 
+TEST(BiasType, IfNotSetIsWhatCublasLtTakes) {
+  constexpr auto kFp8 = WEFTLT_R_8F_E4M3;
+  for (const auto& [inputs, c, d, bias] : std::vector<std::array<weftLtDataType_t, 4>>{
+           {WEFTLT_R_16F, WEFTLT_R_16F, WEFTLT_R_16F, WEFTLT_R_16F},
+           {WEFTLT_R_16BF, WEFTLT_R_32F, WEFTLT_R_32F, WEFTLT_R_32F},
+           {WEFTLT_R_8I, WEFTLT_R_8I, WEFTLT_R_8I, WEFTLT_R_32F},
+           {kFp8, WEFTLT_R_16BF, WEFTLT_R_16BF, WEFTLT_R_16BF},
+           {kFp8, WEFTLT_R_16F, kFp8, WEFTLT_R_16F},
+           {kFp8, WEFTLT_R_16BF, kFp8, WEFTLT_R_16BF}}) {
+    GemmSpec spec = layer(inputs, 16, 3, 16);
+    spec.c.type = c;
+    spec.d.type = d;
+    spec.bias = true;
+    spec.biasType = bias;
+    Gemm gemm(testDevice(), spec);
+    gemm.desc().set(WEFTLT_MATMUL_DESC_BIAS_DATA_TYPE, -1);
+    expectRight(gemm);
+  }
+}
+
+TEST(BiasType, MustBeSetWhereThePeersDifferUnlessOneIsChosen) {
+  for (const auto& [peer, type] : {std::pair{WEFTLT_DEFAULTS_CUBLASLT, WEFTLT_R_16BF},
+                                   {WEFTLT_DEFAULTS_HIPBLASLT, WEFTLT_R_32F}}) {
+    GemmSpec spec = layer(WEFTLT_R_8F_E4M3, 16, 16, 16);
+    spec.d.type = WEFTLT_R_32F;
+    spec.fill = Fill::ones;
+    spec.bias = true;
+    spec.biasType = type;
+    Gemm gemm(testDevice(), spec);
+    for (int m = 0; m < 16; ++m) gemm.bias.set(m, 0, m + 1);
+    gemm.desc().set(WEFTLT_MATMUL_DESC_BIAS_DATA_TYPE, -1);
+    expectFailure(gemm.launch(gemm.pointers(), nullptr), "BIAS_DATA_TYPE is not set");
+    EXPECT_THAT(bytesOf(gemm.d.buffer), testing::Each(std::byte{0xFF}));
+
+    gemm.desc().set(WEFTLT_MATMUL_DESC_DEFAULTS, peer);
+    forEachKernel(gemm, [&] {
+      for (int m = 0; m < 16; ++m) EXPECT_EQ(gemm.d.get(m, 15), 17 + m);
+    });
+  }
+}
+
 }  // namespace
 }  // namespace weftlt::test

@@ -1,7 +1,7 @@
 # cublasLt.h and hipblaslt/hipblaslt.h: a macro for each of our public names, under the peer's spelling.
 set(compat_dir ${CMAKE_CURRENT_BINARY_DIR}/compat)
 set(headers include/weftlt/weftlt.h include/weftlt/weftlt_types.h include/weftlt/weftlt_tensor.h)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${headers})
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${headers} cmake/compat_defaults.h.in)
 
 set(public_names "")
 foreach(header IN LISTS headers)
@@ -24,10 +24,14 @@ function(weftlt_write_compat header blas runtime)
     string(REGEX REPLACE "^WEFTLT_(STATUS|OP|COMPUTE)_" "${BLAS}_\\1_" theirs ${theirs})
     string(REGEX REPLACE "^WEFTLT_R_" "${RUNTIME}_R_" theirs ${theirs})
     string(REGEX REPLACE "^WEFTLT_" "${BLAS}LT_" theirs ${theirs})
-    if(NOT theirs STREQUAL hipblasLtGetVersion)  # whose arguments differ
+    if(ours MATCHES "^weftLtMatmulDesc(Create|Init)$")
+      continue()  # compat_defaults.h.in has these
+    elseif(NOT theirs STREQUAL hipblasLtGetVersion)  # whose arguments differ
       string(APPEND renames "#undef ${theirs}\n#define ${theirs} ${ours}\n")
     endif()
   endforeach()
+  file(READ cmake/compat_defaults.h.in defaults)
+  string(CONFIGURE "${defaults}" defaults @ONLY)
   cmake_path(GET header FILENAME name)
   configure_file(cmake/${name}.in ${compat_dir}/${header} @ONLY)
 endfunction()
