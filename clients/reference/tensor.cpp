@@ -50,7 +50,7 @@ int arityOf(weftLtElementwiseOp_t op) {
 double apply(weftLtElementwiseOp_t op, std::span<const double> arguments) {
   const double a = arguments[0];
   const double b = arguments.size() > 1 ? arguments[1] : 0;
-  if (std::isnan(a) || (std::isnan(b) && op != WEFTLT_ELEMENTWISE_CLAMP)) return std::nan("");
+  if (std::ranges::any_of(arguments, [](double x) { return std::isnan(x); })) return std::nan("");
   switch (op) {
     case WEFTLT_ELEMENTWISE_IDENTITY: return a;
     case WEFTLT_ELEMENTWISE_SQRT: return std::sqrt(a);

@@ -1,4 +1,6 @@
 // Each way to get weftLtMatmul wrong gets its own message, and D stays as it was.
+#include <cmath>
+
 #include "tests/support.h"
 
 namespace weftlt::test {
@@ -102,6 +104,13 @@ TEST(Refusal, MemoryThatOverlaps) {
   expectRefused("at least the padded size, 2048", [](Call& call) {
     call.a.batches = call.b.batches = call.d.batches = 2;
     call.a.batchStride = 800;
+  });
+}
+
+TEST(Refusal, AClampWhoseBoundIsNan) {
+  expectRefused("the clamp's bounds are 0 and nan", [](Call& call) {
+    call.desc.set(WEFTLT_MATMUL_DESC_EPILOGUE, WEFTLT_EPILOGUE_CLAMP_EXT);
+    call.desc.set(WEFTLT_MATMUL_DESC_EPILOGUE_ACT_ARG1_EXT, std::nanf(""));
   });
 }
 

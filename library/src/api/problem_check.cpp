@@ -1,5 +1,6 @@
 #include "api/problem_check.h"
 
+#include <cmath>
 #include <cstring>
 
 #include "api/batches.h"
@@ -23,6 +24,10 @@ Matrix linesOfK(const Operand& operand, weftLtOperation_t operation, weftLtOpera
 bool hasBias(const MatmulDesc& desc) { return (desc.epilogue & WEFTLT_EPILOGUE_BIAS) != 0; }
 
 void describeEpilogue(const MatmulDesc& desc, Problem& problem) {
+  require((desc.epilogue & WEFTLT_EPILOGUE_CLAMP_EXT) == 0 ||
+              !std::isunordered(desc.activationArg0, desc.activationArg1),
+          "the clamp's bounds are ", desc.activationArg0, " and ", desc.activationArg1,
+          "; for no bound, give an infinity");
   const Gate gate = gateOf(desc);
   const auto choose = [&](ActivationKind kind, Gate chosenGate) {
     problem.activation = {kind, desc.activationArg0, desc.activationArg1};

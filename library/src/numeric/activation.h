@@ -54,6 +54,13 @@ WEFTLT_INLINE V clamp(V x, V lower, V upper) {
   return capped < lower ? lower : capped;
 }
 
+/// For bounds that come from data.
+template <class V>
+WEFTLT_INLINE V clampOrNan(V x, V lower, V upper) {
+  // NOLINTNEXTLINE(misc-redundant-expression): true of NaN
+  return lower != lower ? lower : (upper != upper ? upper : clamp(x, lower, upper));
+}
+
 template <class V>
 WEFTLT_INLINE V minimum(V a, V b) {
   return a != a ? a : (a < b ? a : b);  // NOLINT(misc-redundant-expression): true of NaN

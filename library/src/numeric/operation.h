@@ -38,7 +38,7 @@ WEFTLT_FUNCTOR(Mul, 2, (a * b));
 WEFTLT_FUNCTOR(Div, 2, a / b);
 WEFTLT_FUNCTOR(Min, 2, minimum(a, b));
 WEFTLT_FUNCTOR(Max, 2, maximum(a, b));
-WEFTLT_FUNCTOR(Clamp, 3, clamp(a, b, c));
+WEFTLT_FUNCTOR(Clamp, 3, clampOrNan(a, b, c));
 WEFTLT_FUNCTOR(Swiglu, 2, swish<Math>(a) * b);
 WEFTLT_FUNCTOR(Geglu, 2, gelu<Math>(a) * b);
 WEFTLT_FUNCTOR(GegluErf, 2, geluErf<Math>(a) * b);
