@@ -156,12 +156,30 @@ TEST(QuantizeScales, MayBeGivenAndThenValuesRoundToEvenAndSaturate) {
   }
 }
 
-TEST(QuantizeScales, SaturateRatherThanOverflowInF16) {
-  const Quantisation quantisation({WEFTLT_R_32F, 32, 1}, codesShape(WEFTLT_R_4I, 32, 1),
-                                  {kPanels, WEFTLT_R_16F, 32});
-  quantisation.source.set(5, 0, 6e5);
-  quantisation.run();
-  EXPECT_EQ(quantisation.dequantised().get(5, 0), 7 * 65504);
+TEST(QuantizeScales, ThatF16CannotHoldNeverClip) {
+  const auto withValue = [](weftLtDataType_t scaleType, double value) {
+    Quantisation quantisation({WEFTLT_R_32F, 32, 1}, codesShape(WEFTLT_R_4I, 32, 1),
+                              {kPanels, scaleType, 32});
+    quantisation.source.set(5, 0, value);
+    return quantisation;
+  };
+  for (const auto& [type, value] :
+       {std::pair{WEFTLT_R_16F, 7.5 * 65504}, {WEFTLT_R_16BF, 0x1p20}}) {
+    const Quantisation held = withValue(type, value);
+    held.run();
+    EXPECT_NEAR(held.dequantised().get(5, 0), value, value / 15);  // half a step
+  }
+
+  const Quantisation excess = withValue(WEFTLT_R_16F, 0x1p20);
+  if (!excess.device.isCpu()) {
+    excess.run();
+    EXPECT_THAT(excess.dequantised().get(5, 0), testing::IsNan());
+    return;
+  }
+  EXPECT_THAT([&] { excess.run(); },
+              testing::ThrowsMessage<std::runtime_error>(HasSubstr("need a scale of 139810")));
+  EXPECT_THAT(bytesOf(excess.codes.buffer), testing::Each(std::byte{0xFF}));
+  EXPECT_THAT(bytesOf(excess.scales.buffer), testing::Each(std::byte{0xFF}));
 }
 
 TEST(QuantizeRefusal, NamesTheCauseAndWritesNothing) {

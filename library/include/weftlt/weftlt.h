@@ -163,7 +163,8 @@ weftLtStatus_t weftLtScalesGetSize(weftLtMatrixLayout_t layout, const weftLtScal
  *
  * A computed scale is the least of its type under which no value is off by more than half a step;
  * docs/types.md has the formulas. Computed scales need zero points for a 4U dst, and are not for
- * 8U. A NaN or an infinity makes NaN of all that shares its scale.
+ * 8U. A NaN or an infinity makes NaN of all that shares its scale. Values that need an f16
+ * scale above 65504 are refused; on a GPU, where the host cannot see them, they become NaN too.
  */
 weftLtStatus_t weftLtQuantize(weftLtHandle_t handle, weftLtMatrixLayout_t srcLayout,
                               const void* src, weftLtMatrixLayout_t dstLayout, void* dst,

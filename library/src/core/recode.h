@@ -34,9 +34,9 @@ struct Recode {
     return lesser(scales.groupDepth(), sharesScales() ? 128 : source.inner);
   }
 
-  /// `raise(bits, value)` must be an atomic maximum.
+  /// `raise(bits, value)` must be an atomic maximum. Returns the scale that the values need.
   template <class Raise>
-  WEFTLT_INLINE void measure(Index batch, Index line, Index first, const Raise& raise) const {
+  WEFTLT_INLINE float measure(Index batch, Index line, Index first, const Raise& raise) const {
     // Magnitudes order as their bits do, with NaN above all.
     std::int32_t above = 0;
     std::int32_t below = 0;
@@ -57,7 +57,10 @@ struct Recode {
                              : bitCast<float>(above > below ? above : below) / reach;
     const std::uint32_t bits = wanted < kInfinity ? bitCast<std::uint32_t>(wanted) : kNanBits;
     const Index at = scales.offset(line, first, batch);
-    if (sharesScales()) return raise(reinterpret_cast<std::uint32_t*>(scales.data) + at, bits);
+    if (sharesScales()) {
+      raise(reinterpret_cast<std::uint32_t*>(scales.data) + at, bits);
+      return wanted;
+    }
 
     visitScale(scales.type, [&](auto type) {
       using T = decltype(type);
@@ -65,6 +68,7 @@ struct Recode {
     });
     if (scales.zeros != nullptr)
       scales.zeros[at] = UnsignedCodes<4>::code(bitCast<float>(below) / scales.scale(at));
+    return wanted;
   }
 
   /// Writes one run of the target, which may be padding.

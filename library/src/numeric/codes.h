@@ -76,7 +76,7 @@ WEFTLT_INLINE auto visitCodes(DataType type, Visitor&& visit) {
   }
 }
 
-/// The least scale of type T that is not below `wanted`, so that nothing clips.
+/// The least scale of type T that is not below `wanted`, so that nothing clips. NaN if T has none.
 template <class T>
 WEFTLT_INLINE T scaleAtLeast(float wanted) {
   if constexpr (std::is_same_v<T, float>) {
@@ -88,9 +88,7 @@ WEFTLT_INLINE T scaleAtLeast(float wanted) {
   } else {
     T scale = narrow<T>(wanted);
     if (widen(scale) < wanted) ++scale.bits;
-    if (widen(scale) == __builtin_huge_valf())
-      --scale.bits;  // past the type's range, values saturate
-    return scale;
+    return widen(scale) != __builtin_huge_valf() ? scale : narrow<T>(__builtin_nanf(""));
   }
 }
 
