@@ -154,20 +154,17 @@ TEST(Algos, OneThatCannotRunIsRefusedWithTheReason) {
 }
 
 TEST(Log, SendsTheChosenLevelsToACallbackOrAFile) {
-  static std::vector<std::string> lines;
   Gemm gemm(testDevice(), layer(WEFTLT_R_32F, 16, 4, 24));
-  check(weftLtLoggerSetCallback([](int level, const char* function, const char* message) {
-    lines.push_back(std::to_string(level) + " " + function + " " + message);
-  }));
+  CapturedLog log(0);
   gemm.run();
-  EXPECT_THAT(lines, testing::IsEmpty());
+  EXPECT_THAT(log.take(), testing::IsEmpty());
 
   check(weftLtLoggerSetLevel(2));
   gemm.run();
   weftLtCreate(nullptr);
-  EXPECT_THAT(
-      lines, testing::ElementsAre(testing::ContainsRegex("^2 weftLtMatmul kernel=.* m=16 n=4 k=24"),
-                                  "1 weftLtCreate handle is NULL"));
+  EXPECT_THAT(log.take(), testing::ElementsAre(
+                              testing::ContainsRegex("^2 weftLtMatmul kernel=.* m=16 n=4 k=24"),
+                              "1 weftLtCreate handle is NULL"));
 
   const TemporaryFile file;
   check(weftLtLoggerSetCallback(nullptr));
@@ -177,8 +174,41 @@ TEST(Log, SendsTheChosenLevelsToACallbackOrAFile) {
   gemm.run();
   EXPECT_THAT(file.read(),
               testing::AllOf(HasSubstr("[Trace][weftLtMatmul]"), Not(HasSubstr("[Error]"))));
-  check(weftLtLoggerSetLevel(0));
-  check(weftLtLoggerSetFile(nullptr));
+}
+
+constexpr int kEveryLine = 63;
+constexpr int kCommands = 32;
+
+TEST(Log, HasTheCommandOfACallWithNoLayoutForC) {
+  for (const float beta : {0.0F, 1.0F}) {
+    GemmSpec spec = layer(WEFTLT_R_32F, 16, 4, 24);
+    spec.beta = beta;
+    const Gemm gemm(testDevice(), spec);
+    CapturedLog log(kCommands);
+    const float one = 1;
+    check(weftLtMatmul(gemm.device(), spec.describe(), &one, gemm.packedA.data,
+                       gemm.packedA.layout(), gemm.b.data, gemm.b.layout(), &beta, gemm.c.data,
+                       nullptr, gemm.d.data, gemm.d.layout(), nullptr, nullptr, 0, nullptr));
+    gemm.device().synchronize();
+    EXPECT_EQ(gemm.judge().inexact, 0);
+    EXPECT_THAT(log.take(), testing::ElementsAre(HasSubstr("weftlt-bench -m 16 -n 4 -k 24")));
+  }
+}
+
+TEST(Log, ChangesNoResultWhateverBecomesOfItsLines) {
+  const CapturedLog log(kEveryLine);
+  const auto expectTheUsualResults = [] {
+    expectRight(layer(WEFTLT_R_16BF, 16, 4, 24));
+    expectFailure(weftLtCreate(nullptr), "handle is NULL");
+  };
+  check(weftLtLoggerSetCallback(
+      [](int, const char*, const char*) { throw std::runtime_error("the callback fails"); }));
+  expectTheUsualResults();
+  check(weftLtLoggerSetCallback([](int, const char*, const char*) { weftLtLoggerSetLevel(-1); }));
+  expectTheUsualResults();
+  check(weftLtLoggerSetCallback(nullptr));
+  check(weftLtLoggerOpenFile("/dev/full"));
+  expectTheUsualResults();
 }
 
 }  // namespace

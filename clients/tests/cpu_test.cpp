@@ -163,6 +163,7 @@ TEST(CpuParallelFor, MayRunTasksInAnyOrderAndStartOtherMatmulsBetween) {
 }
 
 TEST(CpuMemory, ARepeatedCallAllocatesNothing) {
+  const CapturedLog off(0);
   Gemm gemm(cpuWith(2), busyLayer());
   gemm.run();
   const std::size_t before = allocationCount();

@@ -60,6 +60,7 @@ void failEachAllocation(
 }
 
 TEST(CpuFaults, AFailedAllocationGivesAStatusAndWritesNothing) {
+  const CapturedLog off(0);  // whose own failures give no status
   weftLtHandle_t handle = nullptr;
   failEachAllocation([&] { return weftLtCreateOn(&handle, WEFTLT_DEVICE_CPU, 0); },
                      [&] { EXPECT_EQ(handle, nullptr); });

@@ -144,6 +144,25 @@ ScopedVariable::~ScopedVariable() {
   }
 }
 
+CapturedLog::CapturedLog(int mask) {
+  check(weftLtLoggerSetMask(0));
+  current = this;
+  check(weftLtLoggerSetCallback([](int level, const char* function, const char* message) {
+    current->lines_.push_back(fmt::format("{} {} {}", level, function, message));
+  }));
+  check(weftLtLoggerSetMask(mask));
+}
+
+CapturedLog::~CapturedLog() {
+  const char* mask = std::getenv("WEFTLT_LOG_MASK");
+  const char* file = std::getenv("WEFTLT_LOG_FILE");
+  weftLtLoggerSetMask(0);
+  weftLtLoggerSetCallback(nullptr);
+  current = nullptr;
+  file != nullptr ? weftLtLoggerOpenFile(file) : weftLtLoggerSetFile(nullptr);
+  weftLtLoggerSetMask(mask != nullptr ? static_cast<int>(std::strtol(mask, nullptr, 10)) : 0);
+}
+
 TemporaryFile::TemporaryFile(const std::string& contents)
     : path_(std::filesystem::temp_directory_path() / "weftlt-XXXXXX") {
   close(mkstemp(path_.data()));

@@ -9,6 +9,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "common/gemm.h"
@@ -85,6 +86,23 @@ class ScopedVariable {
  private:
   const char* name_;
   std::optional<std::string> previous_;
+};
+
+/// Collects the lines of this mask while it lives, as "LEVEL FUNCTION MESSAGE". The log then goes
+/// back to WEFTLT_LOG_MASK and WEFTLT_LOG_FILE, under any of which the tests must pass.
+class CapturedLog {
+ public:
+  explicit CapturedLog(int mask);
+  ~CapturedLog();
+  CapturedLog(const CapturedLog&) = delete;
+  CapturedLog& operator=(const CapturedLog&) = delete;
+
+  /// The lines since the last call.
+  std::vector<std::string> take() { return std::exchange(lines_, {}); }
+
+ private:
+  static inline CapturedLog* current = nullptr;
+  std::vector<std::string> lines_;
 };
 
 /// A file that is removed when this goes.

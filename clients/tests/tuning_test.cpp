@@ -29,29 +29,23 @@ std::string entryFor(const GemmSpec& spec) {
 
 /// A tuning file in use, with the warnings that it causes.
 struct Tuned {
-  TemporaryFile file, log;
+  TemporaryFile file;
   ScopedVariable variable{"WEFTLT_TUNING_FILE", file.path()};
+  CapturedLog warnings{1};
 
-  explicit Tuned(const std::string& contents) : file(contents) {
-    check(weftLtLoggerOpenFile(log.path().c_str()));
-    check(weftLtLoggerSetLevel(1));
-  }
-  ~Tuned() {
-    weftLtLoggerSetLevel(0);
-    weftLtLoggerSetFile(nullptr);
-  }
+  explicit Tuned(const std::string& contents) : file(contents) {}
 };
 
 TEST(TuningFile, OfVersion1ChoosesTheKernelForItsProblemAlone) {
   const std::string entry = entryFor(smallLayer());
   const std::string hardware = entry.substr(0, entry.find(' '));
-  const Tuned tuned(kHeading + hardware +
-                    " m=48 n=3 k=64 batches=1 a_type=bf16_r b_type=bf16_r d_type=bf16_r"
-                    " a_order=swizzled b_order=contiguous d_order=contiguous a_group=0 b_group=0"
-                    " rounded=0 gated=0 grouped=0 kernel=scalar_prefill\n");
+  Tuned tuned(kHeading + hardware +
+              " m=48 n=3 k=64 batches=1 a_type=bf16_r b_type=bf16_r d_type=bf16_r"
+              " a_order=swizzled b_order=contiguous d_order=contiguous a_group=0 b_group=0"
+              " rounded=0 gated=0 grouped=0 kernel=scalar_prefill\n");
   EXPECT_EQ(firstChoice(smallLayer()), "scalar_prefill");
   EXPECT_NE(firstChoice(smallLayer(4)), "scalar_prefill");
-  EXPECT_EQ(tuned.log.read(), "");
+  EXPECT_THAT(tuned.warnings.take(), testing::IsEmpty());
 }
 
 TEST(TuningFile, ReadsTheSameHoweverItWasTyped) {
@@ -76,9 +70,9 @@ TEST(TuningFile, EntriesThatDoNotApplyArePassedOverWithAWarning) {
            {"hardware=", "hardware=other", "line 2 is passed over: it is for other"},
            {"scalar_prefill", "retired", "no kernel named retired"},
            {"scalar_prefill", "neondot_decode", "neondot_decode is passed over"}}) {
-    const Tuned tuned(kHeading + replace_all_copy(entry, from, to));
+    Tuned tuned(kHeading + replace_all_copy(entry, from, to));
     EXPECT_EQ(firstChoice(smallLayer()), usual);
-    EXPECT_THAT(tuned.log.read(), HasSubstr(warning));
+    EXPECT_THAT(tuned.warnings.take(), testing::Contains(HasSubstr(warning)));
   }
 }
 

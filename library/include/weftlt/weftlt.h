@@ -264,7 +264,8 @@ const char* weftLtMatmulAlgoGetName(const weftLtMatmulAlgo_t* algo);
  *             32   each matmul, as a weftlt-bench command that runs it again
  *
  * A level includes those below it; a mask picks any set. Lines go to standard output, or to
- * WEFTLT_LOG_FILE, in whose name %i stands for the process id.
+ * WEFTLT_LOG_FILE, in whose name %i stands for the process id. The log never changes what a call
+ * does: a line that cannot be written is dropped, and what a callback calls is not logged.
  */
 
 /** Sets the level, 0 to 5. */

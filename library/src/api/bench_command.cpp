@@ -35,12 +35,12 @@ class Command {
 };
 
 void addMatrices(Command& command, const MatmulLayouts& layouts, const Problem& problem) {
-  const std::array matrices{layouts.a, layouts.b, layouts.c, layouts.d};
+  const std::array matrices{layouts.a, layouts.b, layouts.cOrD(), layouts.d};
   std::string rowMajor;
   for (std::size_t i = 0; i < matrices.size(); ++i) {
-    const auto layout = read<Layout>(matrices[i], "a layout");
     const char letter = "abcd"[i];
     if (letter == 'c' && problem.c.data == nullptr) continue;
+    const auto layout = read<Layout>(matrices[i], "a layout");
     command.add(concat("--", letter, "_type"), spell(kTypes, layout.type));
     if (layout.order == WEFTLT_ORDER_ROW) rowMajor += concat(rowMajor.empty() ? "" : ",", letter);
     if (layout.order == WEFTLT_ORDER_ROW || layout.order == WEFTLT_ORDER_COL)

@@ -63,10 +63,9 @@ weftLtStatus_t weftLtMatmul(weftLtHandle_t handle, weftLtMatmulDesc_t desc, cons
     const Kernel& kernel =
         algo != nullptr ? kernelFor(algo, context, problem) : plan::Ranking(context, problem)[0];
     logMatmul(matmul, problem, kernel);
-    if (logging::enabled(logging::Level::bench)) [[unlikely]] {
-      logging::write(logging::Level::bench, "weftLtMatmul",
-                     benchCommand(context, matmul, {Adesc, Bdesc, Cdesc, Ddesc}, problem, kernel));
-    }
+    logging::writeComposed(logging::Level::bench, "weftLtMatmul", [&] {
+      return benchCommand(context, matmul, {Adesc, Bdesc, Cdesc, Ddesc}, problem, kernel);
+    });
     if (problem.empty()) return;
     if (problem.skipsProduct) return runWithoutProduct(kernel, context, problem, launch);
     kernel.functions.run(context, problem, launch);

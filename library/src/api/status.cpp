@@ -38,12 +38,8 @@ StatusText textOf(weftLtStatus_t status) {
 }
 
 weftLtStatus_t report(weftLtStatus_t status, const char* function, const char* message) {
+  logging::write(logging::Level::error, function, message);  // first, since a callback may fail too
   std::snprintf(lastError.data(), lastError.size(), "%s: %s", function, message);
-  try {
-    if (logging::enabled(logging::Level::error))
-      logging::writeLine(logging::Level::error, function, message);
-  } catch (...) {  // NOLINT(bugprone-empty-catch): a failing log must not hide the first failure.
-  }
   return status;
 }
 

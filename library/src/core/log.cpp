@@ -85,15 +85,29 @@ Logger& logger() {
   return *instance;
 }
 
+/// A callback may call the library, whose lines would call it again without end.
+class InCallback {
+ public:
+  InCallback() { active = true; }
+  ~InCallback() { active = false; }
+  InCallback(const InCallback&) = delete;
+  InCallback& operator=(const InCallback&) = delete;
+
+  static inline thread_local bool active = false;
+};
+
 }  // namespace
 
 constinit std::atomic<int> possibleLevels = -1;
 
-bool enabledForSure(int bit) { return !logger().disabled && (possibleLevels & bit) != 0; }
+bool enabledForSure(int bit) {
+  return !logger().disabled && (possibleLevels & bit) != 0 && !InCallback::active;
+}
 
 void writeLine(Level level, const char* function, const char* message) {
   Logger& log = logger();
   if (const auto callback = log.callback.load()) {
+    const InCallback guard;
     callback(static_cast<int>(level), function, message);
     return;
   }

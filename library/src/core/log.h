@@ -24,11 +24,20 @@ inline bool enabled(Level level) {
 
 void writeLine(Level level, const char* function, const char* message);
 
-template <class... Parts>
-void write(Level level, const char* function, const Parts&... parts) {
-  if (enabled(level)) [[unlikely]] {
-    writeLine(level, function, concat(parts...).c_str());
+/// Logs `compose()`. Whatever goes wrong in that, or in the user's callback, costs only the line.
+template <class Compose>
+void writeComposed(Level level, const char* function, const Compose& compose) noexcept {
+  try {
+    if (enabled(level)) [[unlikely]] {
+      writeLine(level, function, compose().c_str());
+    }
+  } catch (...) {  // NOLINT(bugprone-empty-catch): the log must not change what a call does.
   }
+}
+
+template <class... Parts>
+void write(Level level, const char* function, const Parts&... parts) noexcept {
+  writeComposed(level, function, [&] { return concat(parts...); });
 }
 
 void setLevel(int level);
