@@ -40,6 +40,56 @@ TEST(Handle, RefusesBadArguments) {
   EXPECT_EQ(weftLtDestroy(nullptr), WEFTLT_STATUS_SUCCESS);
 }
 
+/// The handle is judged first, so the other arguments may be empty.
+template <class... Arguments>
+void expectNotInitialized(weftLtStatus_t (*function)(weftLtHandle_t, Arguments...),
+                          weftLtHandle_t handle) {
+  // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): none is looked at
+  expectFailure(function(handle, Arguments{}...), "does not come from weftLtCreate",
+                WEFTLT_STATUS_NOT_INITIALIZED);
+}
+
+TEST(Handle, ThatIsNotOursIsRefusedByEveryCall) {
+  const Device live = testDevice();
+  weftLtHandle_t destroyed = nullptr;
+  check(weftLtCreateOn(&destroyed, WEFTLT_DEVICE_CPU, 0));
+  check(weftLtDestroy(destroyed));
+  const Device later = testDevice();
+  std::array<std::byte, 256> foreign{};
+  const client::Buffer guarded = client::Buffer::onHost(8, Placement::atEnd);
+  auto* inside = reinterpret_cast<std::byte*>(weftLtHandle_t{live}) + 1;
+
+  for (void* pointer : std::array<void*, 4>{destroyed, foreign.data(), guarded.end(), inside}) {
+    const auto expectOfEach = [&](auto... functions) {
+      (expectNotInitialized(functions, static_cast<weftLtHandle_t>(pointer)), ...);
+    };
+    expectOfEach(weftLtDestroy, weftLtGetDevice, weftLtSetThreadCount, weftLtGetThreadCount,
+                 weftLtSetParallelFor, weftLtRepack, weftLtPad, weftLtQuantize, weftLtDequantize,
+                 weftLtMatmul, weftLtMatmulAlgoGetHeuristic, weftLtMatmulAlgoGetIds,
+                 weftLtMatmulAlgoInit, weftLtMatmulAlgoCheck, weftLtMatmulAlgoGetTuningEntry,
+                 weftLtElementwise, weftLtElementwiseExpr, weftLtPermute, weftLtPermuteBytes,
+                 weftLtMatrixTransform);
+  }
+}
+
+TEST(Expression, AnyNumberLiveAtOnceAndADestroyedOneIsRefused) {
+  std::vector<weftLtExpr_t> many(4100);
+  for (weftLtExpr_t& expr : many) check(weftLtExprCreate(&expr));
+  weftLtNode_t node = -1;
+  for (weftLtExpr_t expr : many) {
+    check(weftLtExprAddConstant(expr, 1, &node));
+    ASSERT_EQ(node, 0);  // so no two are the same
+  }
+  for (weftLtExpr_t expr : many) check(weftLtExprDestroy(expr));
+
+  constexpr const char* kCause = "does not come from weftLtExprCreate, or has been destroyed";
+  expectFailure(weftLtExprAddConstant(many[0], 1, &node), kCause);
+  expectFailure(weftLtExprDestroy(many.back()), kCause);
+  Gemm gemm(testDevice(), layer(WEFTLT_R_32F, 16, 4, 24));
+  gemm.desc().set(WEFTLT_MATMUL_DESC_EPILOGUE_EXPR, many[0]);
+  expectFailure(gemm.launch(gemm.pointers(), nullptr), kCause);
+}
+
 TEST(Attributes, ReadBackWithTheirSizesAndDefaults) {
   weftLtMatmulDesc_t desc = nullptr;
   check(weftLtMatmulDescCreate(&desc, WEFTLT_COMPUTE_32F, WEFTLT_R_32F));

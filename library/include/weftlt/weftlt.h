@@ -59,7 +59,8 @@ weftLtStatus_t weftLtCreate(weftLtHandle_t* handle);
  */
 weftLtStatus_t weftLtCreateOn(weftLtHandle_t* handle, weftLtDeviceKind_t kind, int index);
 
-/** Frees a handle. NULL is allowed. */
+/** Frees a handle. NULL is allowed. Every call answers a handle that has been freed, or that is not
+ * this library's, with WEFTLT_STATUS_NOT_INITIALIZED. */
 weftLtStatus_t weftLtDestroy(weftLtHandle_t handle);
 
 /** The device that a handle computes on. Either output may be NULL. */

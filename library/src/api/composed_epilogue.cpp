@@ -112,7 +112,7 @@ void describeComposed(const MatmulDesc& desc, Problem& problem, ComposedEpilogue
           "; with an expression it must be WEFTLT_EPILOGUE_DEFAULT or WEFTLT_EPILOGUE_BIAS");
   require(desc.amaxD == nullptr && desc.scaleD == nullptr,
           "D's scale or amax is set beside an expression; make it a node of the expression");
-  composed.program = desc.expression->compile();
+  composed.program = expressionOf(desc.expression, "WEFTLT_MATMUL_DESC_EPILOGUE_EXPR").compile();
   if (composed.program.loads(kGateSlot) || composed.program.loads(kUpSlot))
     problem.gate = gateOf(desc);
 }

@@ -61,7 +61,7 @@ weftLtStatus_t weftLtElementwiseExpr(weftLtHandle_t handle, weftLtExpr_t expr, i
                                      void* output, weftLtStream_t stream) {
   return guarded(__func__, [&] {
     const Context& context = contextOf(handle);
-    run(context, nonNull(expr, "expr"), operandCount, operands, "operands", outputDesc, output,
+    run(context, expressionOf(expr, "expr"), operandCount, operands, "operands", outputDesc, output,
         stream);
   });
 }

@@ -3,10 +3,14 @@
 
 #include <algorithm>
 
+#include "api/registry.h"
+
 using namespace weftlt;
 using namespace weftlt::api;
 
 namespace {
+
+constinit Registry<Expression, weftLtExpression> expressions;
 
 int operandSlot(int operand) {
   require(operand >= 0 && operand < WEFTLT_MAX_EXPR_OPERANDS, "operand is ", operand,
@@ -19,11 +23,19 @@ weftLtStatus_t addNode(const char* function, weftLtExpr_t expr, weftLtNode_t* no
                        const Add& add) {
   return guarded(function, [&] {
     weftLtNode_t& result = nonNull(node, "node");
-    result = add(nonNull(expr, "expr"));
+    result = add(expressionOf(expr, "expr"));
   });
 }
 
 }  // namespace
+
+Expression& api::expressionOf(weftLtExpr_t expr, const char* name) {
+  require(expr != nullptr, name, " is NULL");
+  Expression* expression = expressions.find(expr);
+  require(expression != nullptr, name, " is ", expr,
+          ", which does not come from weftLtExprCreate, or has been destroyed");
+  return *expression;
+}
 
 void api::bindOperands(const Program& program, int count, const weftLtTensor_t* operands,
                        const char* name, Tensor (&tensors)[kSlotCount]) {
@@ -57,12 +69,15 @@ Elementwise api::planElementwise(const Program& program, const Tensor (&tensors)
 weftLtStatus_t weftLtExprCreate(weftLtExpr_t* expr) {
   return guarded(__func__, [&] {
     weftLtExpr_t& result = nonNull(expr, "expr");
-    result = new weftLtExpression;
+    result = expressions.add(std::make_unique<Expression>());
   });
 }
 
 weftLtStatus_t weftLtExprDestroy(weftLtExpr_t expr) {
-  return guarded(__func__, [&] { delete expr; });
+  return guarded(__func__, [&] {
+    if (expr != nullptr) expressionOf(expr, "expr");
+    expressions.remove(expr);
+  });
 }
 
 weftLtStatus_t weftLtExprAddInput(weftLtExpr_t expr, int operand, weftLtNode_t* node) {

@@ -4,9 +4,10 @@
 #include "core/elementwise.h"
 #include "core/expression.h"
 
-struct weftLtExpression : weftlt::Expression {};
-
 namespace weftlt::api {
+
+/// Refuses anything but a live expression of this library.
+Expression& expressionOf(weftLtExpr_t expr, const char* name);
 
 /// Reads the numbered operands that the program uses into their slots, with their data.
 void bindOperands(const Program& program, int count, const weftLtTensor_t* operands,

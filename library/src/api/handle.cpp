@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "api/guard.h"
+#include "api/registry.h"
 #include "plan/devices.h"
 #include "plan/tuning.h"
 
@@ -11,17 +12,32 @@ using namespace weftlt::api;
 
 namespace {
 
+constinit Registry<Context, weftLtContext> handles;
+
+[[noreturn]] void refuse(weftLtHandle_t handle) {
+  if (handle == nullptr)
+    fail(WEFTLT_STATUS_NOT_INITIALIZED, "handle is NULL; make one with weftLtCreate");
+  fail(WEFTLT_STATUS_NOT_INITIALIZED, "handle is ", handle,
+       ", which does not come from weftLtCreate, or has been destroyed");
+}
+
 template <class Open>
 void create(weftLtHandle_t* handle, const Open& open) {
   nonNull(handle, "handle");
   logging::checkEnvironment();
-  auto context = std::make_unique<weftLtContext>();
+  auto context = std::make_unique<Context>();
   open(*context);
   plan::loadTuning(*context);
-  *handle = context.release();
+  *handle = handles.add(std::move(context));
 }
 
 }  // namespace
+
+Context& api::contextOf(weftLtHandle_t handle) {
+  Context* context = handles.find(handle);
+  if (context == nullptr) refuse(handle);
+  return *context;
+}
 
 weftLtStatus_t weftLtCreate(weftLtHandle_t* handle) {
   return guarded(__func__, [&] { create(handle, plan::openDefaultDevice); });
@@ -34,7 +50,9 @@ weftLtStatus_t weftLtCreateOn(weftLtHandle_t* handle, weftLtDeviceKind_t kind, i
 }
 
 weftLtStatus_t weftLtDestroy(weftLtHandle_t handle) {
-  return guarded(__func__, [&] { delete handle; });
+  return guarded(__func__, [&] {
+    if (handle != nullptr && handles.remove(handle) == nullptr) refuse(handle);
+  });
 }
 
 weftLtStatus_t weftLtGetDevice(weftLtHandle_t handle, weftLtDeviceKind_t* kind, int* index) {
@@ -55,7 +73,10 @@ weftLtStatus_t weftLtSetThreadCount(weftLtHandle_t handle, int threads) {
 }
 
 weftLtStatus_t weftLtGetThreadCount(weftLtHandle_t handle, int* threads) {
-  return guarded(__func__, [&] { nonNull(threads, "threads") = contextOf(handle).threads; });
+  return guarded(__func__, [&] {
+    const Context& context = contextOf(handle);
+    nonNull(threads, "threads") = context.threads;
+  });
 }
 
 weftLtStatus_t weftLtSetParallelFor(weftLtHandle_t handle, weftLtParallelFor_t parallelFor,

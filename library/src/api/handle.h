@@ -3,15 +3,9 @@
 #include "core/context.h"
 #include "core/error.h"
 
-struct weftLtContext : weftlt::Context {};
-
 namespace weftlt::api {
 
-inline Context& contextOf(weftLtHandle_t handle) {
-  if (handle == nullptr) {
-    fail(WEFTLT_STATUS_NOT_INITIALIZED, "handle is NULL; make one with weftLtCreate");
-  }
-  return *handle;
-}
+/// Refuses anything but a live handle of this library.
+Context& contextOf(weftLtHandle_t handle);
 
 }  // namespace weftlt::api
