@@ -1,5 +1,6 @@
 // What only the CPU back end promises: threads, instruction sets and memory.
 #include <pthread.h>
+#include <sched.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -9,6 +10,9 @@
 #include <cfenv>
 #include <chrono>
 #include <ctime>
+#include <fstream>
+#include <future>
+#include <map>
 #include <thread>
 
 #include "tests/allocation_count.h"
@@ -269,6 +273,94 @@ TEST(CpuEnvironment, SetsTheThreadCountAndRefusesNonsense) {
   const ScopedVariable isa("WEFTLT_MAX_ISA", "sse9");
   expectFailure(weftLtCreateOn(&handle, WEFTLT_DEVICE_CPU, 0), "WEFTLT_MAX_ISA is \"sse9\"");
   EXPECT_EQ(handle, nullptr);
+}
+
+/// What `function` returns in a child process, from 0 to 255.
+int inChild(const std::function<int()>& function) {
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(60);
+    _exit(function());
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+}
+
+int coresOfThread(pid_t thread) {
+  cpu_set_t cores{};
+  sched_getaffinity(thread, sizeof cores, &cores);
+  return CPU_COUNT(&cores);
+}
+
+using Files = std::map<std::string, std::string>;
+
+/// The default thread count of a process that sees only these files; 0 if none can be made to.
+int threadsAmong(const Files& files) {
+  const TemporaryFile unique;
+  const std::filesystem::path root = unique.path() + ".root";
+  for (const auto& [name, text] : files) {
+    create_directories((root / name).parent_path());
+    std::ofstream(root / name) << text;
+  }
+  const Device device = cpuWith(1);
+  const int threads = inChild([&] {
+    if (chroot(root.c_str()) != 0 && (unshare(CLONE_NEWUSER) != 0 || chroot(root.c_str()) != 0))
+      return 0;
+    weftLtSetThreadCount(device, 0);
+    return std::min(device.threads(), 2);
+  });
+  remove_all(root);
+  return threads;
+}
+
+TEST(CpuCores, AreLimitedByTheQuotaOfTheControlGroupOrOfOneAboveIt) {
+  if (threadsAmong({{"empty", ""}}) < 2)
+    GTEST_SKIP() << "it needs two cores, and to change its root";
+  const auto version2 = [](const char* own, const char* above, const char* beside) {
+    return Files{{"proc/self/cgroup", "0::/system.slice/a:b.service\n"},
+                 {"proc/self/mountinfo", "30 23 0:26 / /groups rw shared:4 - cgroup2 cgroup2 rw\n"},
+                 {"groups/system.slice/a:b.service/cpu.max", own},
+                 {"groups/system.slice/cpu.max", above},
+                 {"groups/user.slice/cpu.max", beside}};
+  };
+  constexpr const char *kNone = "max 100000\n", *kOne = "100000 100000\n";
+  EXPECT_EQ(threadsAmong(version2(kOne, kNone, kNone)), 1);
+  EXPECT_EQ(threadsAmong(version2("400000 100000\n", kOne, kNone)), 1);
+  EXPECT_EQ(threadsAmong(version2(kNone, kNone, kOne)), 2);
+  EXPECT_EQ(threadsAmong(version2("150000 100000\n", kNone, kNone)), 2);
+
+  const auto version1 = [](const std::string& root, const std::string& folder, const char* quota) {
+    return Files{
+        {"proc/self/cgroup", "3:cpuset:/other\n2:cpu,cpuacct:/pod/app\n0::/\n"},
+        {"proc/self/mountinfo", "31 23 0:27 / /sets rw - cgroup cgroup rw,cpuset\n32 23 0:28 " +
+                                    root + " /time rw - cgroup cgroup rw,cpu,cpuacct\n"},
+        {folder + "/cpu.cfs_quota_us", quota},
+        {folder + "/cpu.cfs_period_us", "100000\n"}};
+  };
+  EXPECT_EQ(threadsAmong(version1("/", "time/pod/app", "50000\n")), 1);
+  EXPECT_EQ(threadsAmong(version1("/", "time/pod", "50000\n")), 1);
+  EXPECT_EQ(threadsAmong(version1("/pod", "time/app", "50000\n")), 1);
+  EXPECT_EQ(threadsAmong(version1("/pod/app", "time", "50000\n")), 1);
+  EXPECT_EQ(threadsAmong(version1("/", "time/pod/app", "-1\n")), 2);
+}
+
+TEST(CpuCores, AreThoseOfTheProcessEvenForACallerThatIsBoundToOne) {
+  const int usual = cpuWith(0).threads();
+  Gemm gemm(cpuWith(2), busyLayer());
+  const auto bindAndRun = [&] {
+    cpu_set_t one{};
+    CPU_SET(sched_getcpu(), &one);
+    sched_setaffinity(0, sizeof one, &one);
+    gemm.run();
+    std::this_thread::sleep_for(std::chrono::milliseconds(300));  // until the worker has started
+    int unbound = 0;
+    for (const auto& task : std::filesystem::directory_iterator("/proc/self/task"))
+      unbound +=
+          coresOfThread(std::stoi(task.path().filename())) == coresOfThread(getpid()) ? 1 : 0;
+    return cpuWith(0).threads() == usual && unbound >= 2;  // the main thread and the worker
+  };
+  EXPECT_EQ(inChild([&] { return std::async(std::launch::async, bindAndRun).get() ? 1 : 0; }), 1);
 }
 
 }  // namespace

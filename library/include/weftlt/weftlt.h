@@ -67,7 +67,8 @@ weftLtStatus_t weftLtDestroy(weftLtHandle_t handle);
 weftLtStatus_t weftLtGetDevice(weftLtHandle_t handle, weftLtDeviceKind_t* kind, int* index);
 
 /** Sets the most threads that a CPU call uses, the caller's included: 1 to 1024, or 0 for the
- * cores that this process may use. Results have the same bits at every count. */
+ * cores that this process may use, by its affinity and its control groups' quotas. Results have the
+ * same bits at every count. */
 weftLtStatus_t weftLtSetThreadCount(weftLtHandle_t handle, int threads);
 
 /** The most threads that a CPU call uses. */

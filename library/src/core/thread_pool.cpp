@@ -12,6 +12,7 @@
 #include <thread>
 
 #include "core/context.h"
+#include "core/cores.h"
 
 namespace weftlt {
 namespace {
@@ -57,7 +58,11 @@ void leaveCore(int core, int threads) {
 class alignas(128) Worker {
  public:
   explicit Worker(int index) : index_(index) {
-    std::thread([this] { serve(); }).detach();
+    // The thread would otherwise inherit the affinity of a caller that is bound to one core.
+    std::thread([this, cores = allowedCores()] {
+      sched_setaffinity(0, sizeof cores, &cores);
+      serve();
+    }).detach();
   }
 
   void post(weftLtTask_t task, void* taskData, int callerCore) {

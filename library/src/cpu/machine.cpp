@@ -1,6 +1,5 @@
 #include "cpu/machine.h"
 
-#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -76,17 +75,6 @@ Index cacheBytes(int name, int index, Index least, Index most) {
   return std::clamp(bytes, least, most);
 }
 
-/// Whole cores' worth of CPU time, under control groups of version 2 or 1.
-Index quotaCores() {
-  Index quota = 0;
-  Index period = 0;
-  if (!(std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period)) {
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") >> quota;
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period;
-  }
-  return quota > 0 && period > 0 ? ceilDiv(quota, period) : kMaxThreads;
-}
-
 }  // namespace
 
 const Caches& caches() {
@@ -143,14 +131,6 @@ const std::string& modelName() {
     return name.empty() ? "unknown" : name;
   }();
   return kName;
-}
-
-int usableCores() {
-  static const Index kQuota = quotaCores();
-  cpu_set_t mask;
-  const Index cores = sched_getaffinity(0, sizeof mask, &mask) == 0 ? CPU_COUNT(&mask)
-                                                                    : sysconf(_SC_NPROCESSORS_ONLN);
-  return static_cast<int>(std::clamp<Index>(std::min(cores, kQuota), 1, kMaxThreads));
 }
 
 }  // namespace weftlt::cpu

@@ -1,4 +1,4 @@
-// What this CPU and this process offer.
+// What this CPU offers.
 #pragma once
 
 #include <string>
@@ -38,8 +38,5 @@ const char* isaName(Isa isa);
 
 /// The maker and the numbers of the core's design, as one word: AuthenticAMD-25-17.
 const std::string& modelName();
-
-/// The cores in the affinity mask, or fewer if the control group's CPU quota is smaller.
-int usableCores();
 
 }  // namespace weftlt::cpu

@@ -1,5 +1,6 @@
 #include "plan/devices.h"
 
+#include "core/cores.h"
 #include "core/environment.h"
 #include "core/error.h"
 #include "core/log.h"
@@ -55,7 +56,7 @@ void openDefaultDevice(Context& context) {
 }
 
 void setThreadCount(Context& context, int threads) {
-  context.threads = threads > 0 ? threads : cpu::usableCores();
+  context.threads = threads > 0 ? threads : usableCores();
 }
 
 void copy(const Context& context, const Copy& copy, weftLtStream_t stream) {
