@@ -58,6 +58,7 @@ add_library(weftlt_common OBJECT
   src/api/status.cpp
   src/api/tensor.cpp
   src/api/transform.cpp
+  src/core/cores.cpp
   src/core/elementwise.cpp
   src/core/environment.cpp
   src/core/expression.cpp
@@ -99,7 +100,7 @@ function(weftlt_add_library name)
     src/plan/devices.cpp
     src/plan/kernel_table.cpp)
   weftlt_add_parts(${name} weftlt_options weftlt_common)
-  target_link_libraries(${name} PRIVATE Threads::Threads)
+  target_link_libraries(${name} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
   target_include_directories(${name} PUBLIC
     $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
     $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
