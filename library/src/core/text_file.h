@@ -2,8 +2,7 @@
 #pragma once
 
 #include <cerrno>
-#include <cstdio>
-#include <memory>
+#include <fstream>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -24,28 +23,25 @@ inline std::string_view trimmed(std::string_view text) {
 /// Every failure, `visit`'s too, becomes an invalid_argument that names the file and the line.
 template <class Visitor>
 void forEachLine(const std::string& path, const Visitor& visit) {
-  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "re"),
-                                                             std::fclose);
+  std::ifstream file(path);
   const auto unreadable = [&](int error) {
     return std::invalid_argument(path +
                                  " cannot be read: " + std::generic_category().message(error));
   };
-  if (file == nullptr) throw unreadable(errno);
+  if (!file) throw unreadable(errno);
 
-  std::string line;
-  for (std::size_t number = 1; std::feof(file.get()) == 0; ++number) {
+  std::string buffer(kMostLineBytes + 1, '\0');
+  for (std::size_t number = 1; !file.eof(); ++number) {
     const auto wrong = [&](const std::string& cause) {
       return std::invalid_argument(path + ", line " + std::to_string(number) + ": " + cause);
     };
-    line.clear();
-    for (int byte = getc_unlocked(file.get()); byte != EOF && byte != '\n';
-         byte = getc_unlocked(file.get())) {
-      if (byte == 0) throw wrong("it has a zero byte, so it is not UTF-8 text");
-      if (line.size() == kMostLineBytes) throw wrong("it is longer than the limit of 1 MiB");
-      line += static_cast<char>(byte);
-    }
-    if (std::ferror(file.get()) != 0) throw unreadable(errno);
-    if (line.starts_with("\xEF\xBB\xBF")) line.erase(0, 3);
+    file.getline(buffer.data(), std::ssize(buffer));
+    if (file.bad()) throw unreadable(errno);
+    std::string_view line(buffer.data(), file.gcount() - (file.good() ? 1 : 0));
+    if (line.find('\0') != std::string_view::npos)
+      throw wrong("it has a zero byte, so it is not UTF-8 text");
+    if (file.fail() && !file.eof()) throw wrong("it is longer than the limit of 1 MiB");
+    if (line.starts_with("\xEF\xBB\xBF")) line.remove_prefix(3);
     try {
       visit(trimmed(line), number);
     } catch (const std::bad_alloc&) {
