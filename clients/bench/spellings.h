@@ -11,9 +11,9 @@
 #include <string>
 #include <string_view>
 #include <vector>
+#include <weftlt/weftlt_spellings.hpp>
 
 #include "common/gemm_spec.h"
-#include "core/spellings.h"
 
 namespace weftlt::bench {
 

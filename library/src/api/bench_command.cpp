@@ -2,8 +2,7 @@
 
 #include <array>
 #include <charconv>
-
-#include "core/spellings.h"
+#include <weftlt/weftlt_spellings.hpp>
 
 namespace weftlt::api {
 namespace {

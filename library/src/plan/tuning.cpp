@@ -5,10 +5,10 @@
 #include <charconv>
 #include <map>
 #include <vector>
+#include <weftlt/weftlt_spellings.hpp>
 
 #include "core/environment.h"
 #include "core/log.h"
-#include "core/spellings.h"
 #include "core/text_file.h"
 #include "cpu/machine.h"
 #include "plan/kernel_table.h"

@@ -1,13 +1,15 @@
-// How weftlt-bench's flags spell each value, which is hipblaslt-bench's way where it has one. The
-// log and the tuning files use the same words.
-#pragma once
-
-#include <weftlt/weftlt.h>
+// How the log's commands, the tuning files and weftlt-bench's flags spell each value, which is
+// hipblaslt-bench's way where it has one. For C++20 programs that read or write them.
+#ifndef WEFTLT_WEFTLT_SPELLINGS_HPP
+#define WEFTLT_WEFTLT_SPELLINGS_HPP
 
 #include <algorithm>
 #include <array>
+#include <stdexcept>
 #include <string>
 #include <string_view>
+
+#include "weftlt.h"
 
 namespace weftlt::spellings {
 
@@ -79,7 +81,11 @@ inline constexpr auto kGroupModes =
 
 template <class T, std::size_t kCount>
 std::string spell(const std::array<Spelling<T>, kCount>& spellings, T value) {
-  return std::string(std::ranges::find(spellings, value, &Spelling<T>::value)->text);
+  const auto found = std::ranges::find(spellings, value, &Spelling<T>::value);
+  if (found == spellings.end()) throw std::invalid_argument("the value has no spelling");
+  return std::string(found->text);
 }
 
 }  // namespace weftlt::spellings
+
+#endif  // WEFTLT_WEFTLT_SPELLINGS_HPP
