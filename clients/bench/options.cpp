@@ -106,12 +106,9 @@ void refuseUnsupported(const Flags& flags) {
 }
 
 Flags readFlags(const std::vector<std::string>& words) {
-  po::options_description all;
-  all.add(listedFlags()).add(ignoredFlags()).add(unsupportedFlags());
-  const auto parsed = client::parserOf(words)
-                          .options(all)
-
-                          .run();
+  static const po::options_description kAll =
+      po::options_description().add(listedFlags()).add(ignoredFlags()).add(unsupportedFlags());
+  const auto parsed = client::parserOf(words).options(kAll).run();
   for (const std::string& word : po::collect_unrecognized(parsed.options, po::include_positional)) {
     throw std::invalid_argument("\"" + word + "\" is not a flag, nor the value of one");
   }
@@ -125,7 +122,9 @@ Flags readFlags(const std::vector<std::string>& words) {
 Options parseLoggedCommand(const std::vector<std::string>& words, bool isOurs) {
   const Flags flags = readFlags(words);
   refuseUnsupported(flags);
-  if (flags.text("function") != "matmul" || flags.given("model"))
+  constexpr std::array kOtherModes{"model", "suite", "replay", "help", "version"};
+  if (flags.text("function") != "matmul" ||
+      std::ranges::any_of(kOtherModes, [&](const char* name) { return flags.given(name); }))
     throw std::invalid_argument("only the command of one matmul can be replayed");
   Options options;
   options.spec = readSpec(flags);

@@ -167,6 +167,34 @@ TEST(Replay, RunsEachDistinctCommandOfEitherLibrary) {
   EXPECT_EQ(results[1]["m"], 64);
 }
 
+TEST(Replay, FindsItsCommandsAmongWhateverElseAnApplicationPrints) {
+  using namespace std::string_literals;
+  const TemporaryFile log(
+      "binary \0\xFF output\n"
+      "\0\0\0weftlt-bench -m 1 -n 1 -k 8\n"
+      "\x1B[1;32mweftlt-bench\x1B[0m -m \x1B[33m2\x1B[0m -n 1 -k 8\x1B(B\x1B[m\x1B[K\r\n"
+      "weftlt-bench - the benchmark - has --help\n"
+      "run weftlt-bench --help\n"
+      "+ weftlt-bench --replay C:\\logs\\app.log\n"
+      "tune with weftlt-bench --tune, if it's slow\n"
+      " 50%\rweftlt-bench -m 3 -n 1 -k 8\r100%\n"
+      "weftlt-bench -- says: weftlt-bench -m 4 -n 1 -k 8"s);
+  const Result result = bench("--json --replay " + log.path());
+  ASSERT_EQ(result.exitCode, 0) << result.errors;
+  const json results = json::parse(result.out)["results"];
+  ASSERT_EQ(results.size(), 4);
+  for (int i = 0; i < 4; ++i) EXPECT_EQ(results[i]["m"], i + 1);
+  EXPECT_THAT(result.errors, HasSubstr("line 7 is passed over"));
+}
+
+TEST(Replay, CountsItsCommandsBeforeItReadsAny) {
+  std::string text = "weftlt-bench -m wrong\n";
+  for (int m = 0; m < 100'000; ++m) text += fmt::format("weftlt-bench -m {}\n", m);
+  const TemporaryFile log(text);
+  EXPECT_THAT(bench("--replay " + log.path()).errors,
+              HasSubstr("line 100001: the limit is 100000 distinct commands"));
+}
+
 TEST(Replay, NamesTheLineThatItCannotRun) {
   for (const auto& [text, cause] : std::vector<std::pair<std::string, std::string>>{
            {"\nweftlt-bench -m four\n", "line 2: "},
