@@ -133,10 +133,9 @@ bool addMatmul(const client::Device& device, const Options& options, Report& rep
 
 bool runMatmuls(const std::vector<Job>& jobs, bool json) {
   Report report(json);
-  bool right = true;
-  for (const Job& job : jobs)
-    right &= job.run(
-        [&](const client::Device& device) { return addMatmul(device, job.options, report); });
+  const bool right = runEach(jobs, [&](const client::Device& device, const Options& options) {
+    return addMatmul(device, options, report);
+  });
   report.finish();
   return right;
 }

@@ -1,6 +1,7 @@
 // Finds the fastest kernel for each matmul, and writes a tuning file.
 #include <cmath>
 #include <cstdio>
+#include <functional>
 #include <set>
 
 #include "bench/cell.h"
@@ -100,9 +101,7 @@ class Tuner {
 
 bool runTuning(const std::vector<Job>& jobs, const Options& options) {
   Tuner tuner(options);
-  bool right = true;
-  for (const Job& job : jobs)
-    right &= job.run([&](const client::Device& device) { return tuner.tune(device, job.options); });
+  const bool right = runEach(jobs, std::bind_front(&Tuner::tune, &tuner));
   tuner.finish();
   return right;
 }

@@ -195,6 +195,21 @@ TEST(Replay, CountsItsCommandsBeforeItReadsAny) {
               HasSubstr("line 100001: the limit is 100000 distinct commands"));
 }
 
+TEST(Replay, ReadsTheTuningFileOnceAndGivesEachCommandItsOwnThreads) {
+  const TemporaryFile file(kHeading +
+                           replace_all_copy(entryFor(smallLayer()), "hardware=", "hardware=other"));
+  const TemporaryFile commands("weftlt-bench -m 1 --threads 3\nweftlt-bench -m 2\n"), log;
+  const ScopedVariable tuning("WEFTLT_TUNING_FILE", file.path()),
+      threads("WEFTLT_NUM_THREADS", "5"), mask("WEFTLT_LOG_MASK", "33"),
+      logFile("WEFTLT_LOG_FILE", log.path());
+  ASSERT_EQ(bench("--replay " + commands.path()).exitCode, 0);
+  const std::string lines = log.read();
+  EXPECT_THAT(lines, HasSubstr("passed over"));
+  EXPECT_EQ(lines.find("passed over"), lines.rfind("passed over"));
+  EXPECT_THAT(lines, testing::ContainsRegex("-m 1 [^\n]*--threads 3"));
+  EXPECT_THAT(lines, testing::ContainsRegex("-m 2 [^\n]*--threads 5"));
+}
+
 TEST(Replay, NamesTheLineThatItCannotRun) {
   for (const auto& [text, cause] : std::vector<std::pair<std::string, std::string>>{
            {"\nweftlt-bench -m four\n", "line 2: "},
