@@ -43,10 +43,11 @@ class Tuner {
 
   bool tune(const client::Device& device, const Options& options) {
     if (options.spec.batchInvariant || options.spec.flops() == 0) return true;
-    Gemm gemm(device, options.spec);
-    if (!tuned_.insert(TuningFile::problemOf(gemm.tuningEntry(gemm.algos()[0].algo))).second)
+    const client::GemmProblem problem(device, options.spec);
+    if (!tuned_.insert(TuningFile::problemOf(problem.tuningEntry(problem.algos()[0].algo))).second)
       return true;
 
+    Gemm gemm(device, options.spec);
     const OurContenders ours(gemm, rotationFor(gemm, options));
     const std::vector<Algo> algos = shortlist(gemm, ours, options);
     Contest contest{ours.with(algos[0])};

@@ -44,7 +44,7 @@ void buildTree(const GemmSpec& spec, const Expr& tree) {
 
 }  // namespace
 
-Gemm::Gemm(Device device, const GemmSpec& spec, const Gemm* lender)
+GemmProblem::GemmProblem(Device device, const GemmSpec& spec)
     : device_(std::move(device)),
       spec_(spec),
       desc_(spec.describe()),
@@ -55,6 +55,10 @@ Gemm::Gemm(Device device, const GemmSpec& spec, const Gemm* lender)
   if (spec.tree) buildTree(spec, tree_);
   if (spec.tree) tree_.attachTo(desc_, {});
   algos();
+}
+
+Gemm::Gemm(Device device, const GemmSpec& spec, const Gemm* lender)
+    : GemmProblem(std::move(device), spec) {
   reference::encode(spec.scaleType, spec.alpha, alpha_.data());
   reference::encode(spec.scaleType, spec.beta, beta_.data());
   spec_.alpha = reference::decode(spec.scaleType, alpha_.data());
@@ -147,7 +151,7 @@ void Gemm::pack() {
   device_.synchronize();
 }
 
-std::vector<weftLtMatmulHeuristicResult_t> Gemm::algos(std::size_t workspaceBytes) const {
+std::vector<weftLtMatmulHeuristicResult_t> GemmProblem::algos(std::size_t workspaceBytes) const {
   weftLtMatmulPreferenceOpaque_t preference;
   check(weftLtMatmulPreferenceInit(&preference));
   check(weftLtMatmulPreferenceSetAttribute(&preference, WEFTLT_MATMUL_PREF_MAX_WORKSPACE_BYTES,
@@ -161,7 +165,7 @@ std::vector<weftLtMatmulHeuristicResult_t> Gemm::algos(std::size_t workspaceByte
   return results;
 }
 
-weftLtMatmulHeuristicResult_t Gemm::algoById(int id) const {
+weftLtMatmulHeuristicResult_t GemmProblem::algoById(int id) const {
   weftLtMatmulAlgo_t algo;
   check(weftLtMatmulAlgoInit(device_, spec_.computeType, spec_.scaleType, spec_.a.type,
                              spec_.b.type, spec_.c.type, spec_.d.type, id, &algo));
@@ -171,7 +175,7 @@ weftLtMatmulHeuristicResult_t Gemm::algoById(int id) const {
   return result;
 }
 
-std::string Gemm::tuningEntry(const weftLtMatmulAlgo_t& algo) const {
+std::string GemmProblem::tuningEntry(const weftLtMatmulAlgo_t& algo) const {
   std::array<char, 512> entry{};
   check(weftLtMatmulAlgoGetTuningEntry(device_, desc_, layoutA_, layoutB_, layoutC_, layoutD_,
                                        &algo, entry.data(), entry.size()));

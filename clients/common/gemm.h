@@ -22,10 +22,36 @@ struct GemmPointers {
   const void* groups = nullptr;
 };
 
-class Gemm {
+/// The descriptors alone, which are enough to ask about kernels.
+class GemmProblem {
  public:
-  /// Throws what the library would refuse before it allocates anything. A `lender`, whose A is
-  /// stored in the same way, saves making one.
+  /// Throws what the library would refuse.
+  GemmProblem(Device device, const GemmSpec& spec);
+
+  const GemmSpec& spec() const { return spec_; }
+  const Device& device() const { return device_; }
+  MatmulDesc& desc() { return desc_; }
+
+  /// Every algo that can run this, best first.
+  std::vector<weftLtMatmulHeuristicResult_t> algos(std::size_t workspaceBytes = 0) const;
+
+  /// Throws if there is no such kernel, or if it cannot run this.
+  weftLtMatmulHeuristicResult_t algoById(int id) const;
+
+  /// The line of a tuning file that chooses `algo` for this.
+  std::string tuningEntry(const weftLtMatmulAlgo_t& algo) const;
+
+ protected:
+  Device device_;
+  Expr tree_;
+  GemmSpec spec_;
+  MatmulDesc desc_;
+  Layout layoutA_, layoutB_, layoutC_, layoutD_;
+};
+
+class Gemm : public GemmProblem {
+ public:
+  /// A `lender`, whose A is stored in the same way, saves making one.
   Gemm(Device device, const GemmSpec& spec, const Gemm* lender = nullptr);
   Gemm(Gemm&&) = default;
 
@@ -36,10 +62,6 @@ class Gemm {
   Matrix packedA, packedB;
   Scales scalesA, scalesB;
 
-  const GemmSpec& spec() const { return spec_; }
-  const Device& device() const { return device_; }
-  MatmulDesc& desc() { return desc_; }
-
   /// A, unless B alone is swizzled.
   const Matrix& weight() const { return spec_.b.swizzle && !spec_.a.swizzle ? packedB : packedA; }
 
@@ -47,15 +69,6 @@ class Gemm {
 
   /// What the last run gave, if the spec asks for it.
   double amax() const { return scalars_.get(kAmax, 0); }
-
-  /// Every algo that can run this, best first.
-  std::vector<weftLtMatmulHeuristicResult_t> algos(std::size_t workspaceBytes = 0) const;
-
-  /// Throws if there is no such kernel, or if it cannot run this.
-  weftLtMatmulHeuristicResult_t algoById(int id) const;
-
-  /// The line of a tuning file that chooses `algo` for this.
-  std::string tuningEntry(const weftLtMatmulAlgo_t& algo) const;
 
   /// Resets D, runs, and waits. A null algo leaves the choice to the library.
   void run(const weftLtMatmulAlgo_t* algo = nullptr, const Buffer& workspace = {});
@@ -79,17 +92,12 @@ class Gemm {
   void bindScales();
   reference::Operands operandsWith(const reference::View& result) const;
 
-  Device device_;
-  Expr tree_;
   std::vector<Tensor> treeTensors_;
   std::vector<weftLtTensor_t> treeOperands_;
-  GemmSpec spec_;
-  MatmulDesc desc_;
   Matrix scalars_;
   Buffer groups_;
   std::array<Buffer, 4> pointerArrays_;
   bool shortSums_ = false;  // in the last run
-  Layout layoutA_, layoutB_, layoutC_, layoutD_;
   alignas(double) std::array<std::byte, sizeof(double)> alpha_{}, beta_{};
 };
 

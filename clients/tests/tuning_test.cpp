@@ -238,6 +238,17 @@ TEST(Tune, WritesWhatTheHeuristicThenFollowsAndKeepsOtherEntries) {
   EXPECT_EQ(firstChoice(smallLayer()), results[0]["kernel"].get<std::string>());
 }
 
+TEST(Tune, BuildsNothingForAProblemThatItHasTuned) {
+  // The second differs only in an ld, for which no machine has the memory.
+  const TemporaryFile log(
+      "weftlt-bench -m 16 -n 2 -k 16\nweftlt-bench -m 16 -n 2 -k 16 --lda 100000000000000\n"),
+      file;
+  EXPECT_EQ(benchJson("--rounds 1 --rotating 0 --replay " + log.path() + " --tune " +
+                      file.path())["results"]
+                .size(),
+            1);
+}
+
 TEST(Tune, LeavesAFileOfAnotherKindAlone) {
   const TemporaryFile file("precious\n");
   const Result result = bench("--tune " + file.path());
