@@ -58,8 +58,7 @@ class Tuner {
     const Algo& winner = algos[gain >= kLeastGain ? outcome.fastestRival() + 1 : 0];
 
     if (!verify(gemm, winner).passed()) return false;
-    file_.put(gemm.tuningEntry(winner.algo));
-    file_.save();
+    file_.add({gemm.tuningEntry(winner.algo)});
     report({{"m", gemm.spec().m},
             {"n", gemm.spec().n},
             {"k", gemm.spec().k},
@@ -71,8 +70,8 @@ class Tuner {
     return true;
   }
 
-  void finish() const {
-    file_.save();
+  void finish() {
+    if (rows_.empty()) file_.add({});  // so that there is a file to name
     const double gain = geometricMean(rows_, "gain");
     if (json_) return printJson({{"results", rows_}, {"geometric_mean_gain", gain}});
     fmt::print(

@@ -2,41 +2,52 @@
 
 #include <unistd.h>
 
+#include <boost/algorithm/string/trim.hpp>
 #include <cstdlib>
-#include <fstream>
 #include <set>
 #include <sstream>
 
 #include "common/device.h"
 #include "common/require.h"
-#include "core/text_file.h"
 
 namespace weftlt::bench {
 namespace {
 
-/// The library is the one reader of the format.
+constexpr const char* kVariable = "WEFTLT_TUNING_FILE";
+
+/// The library is the one judge of the format.
 void requireReadable(const std::filesystem::path& path) {
-  setenv("WEFTLT_TUNING_FILE", path.c_str(), 1);
+  setenv(kVariable, path.c_str(), 1);
   const client::Device device(client::Backend::cpu);
+  unsetenv(kVariable);
 }
 
 }  // namespace
 
-TuningFile::TuningFile(const std::filesystem::path& path)
-    : path_(weakly_canonical(absolute(path))) {
-  client::require(!exists(path_) || is_regular_file(path_), "{} is not a regular file",
-                  path.string());
-  client::require(access(path_.parent_path().c_str(), W_OK) == 0,
-                  "{} cannot be written: its folder is missing or read-only", path.string());
-  if (exists(path_) && file_size(path_) > 0) {
-    requireReadable(path);
-    forEachLine(path_,
-                [&](std::string_view line, std::size_t /*number*/) { lines_.emplace_back(line); });
-    while (lines_.back().empty()) lines_.pop_back();
+TuningFile::TuningFile(const std::filesystem::path& path) : path_(path) {
+  unsetenv(kVariable);  // so that the heuristic is its own
+  const LockedFile file(path_);
+  client::require(access(canonical(path_).parent_path().c_str(), W_OK) == 0,
+                  "{} cannot be written: its folder is read-only", path.string());
+  catchUp(file);
+}
+
+void TuningFile::catchUp(const LockedFile& file) {
+  std::string contents = file.read();
+  if (contents.empty()) {
+    contents = WEFTLT_TUNING_HEADING;
+  } else if (contents == contents_) {
+    return;
   } else {
-    lines_.emplace_back(WEFTLT_TUNING_HEADING);
+    requireReadable(path_);
   }
-  unsetenv("WEFTLT_TUNING_FILE");  // so that the heuristic is its own
+  lines_.clear();
+  std::istringstream text(boost::trim_right_copy(contents));
+  for (std::string line; std::getline(text, line);) {
+    boost::trim(line);
+    lines_.push_back({line, problemOf(line)});
+  }
+  contents_ = std::move(contents);
 }
 
 std::string TuningFile::problemOf(const std::string& entry) {
@@ -54,23 +65,17 @@ std::string TuningFile::problemOf(const std::string& entry) {
   return fmt::format("{}", fmt::join(fields, " "));
 }
 
-void TuningFile::put(const std::string& entry) {
-  std::erase_if(lines_, [problem = problemOf(entry)](const std::string& line) {
-    return problemOf(line) == problem;
-  });
-  lines_.push_back(entry);
-}
-
-void TuningFile::save() const {
-  const std::filesystem::path temporary = fmt::format("{}.{}.part", path_.string(), getpid());
-  std::ofstream file(temporary);
-  for (const std::string& line : lines_) file << line << '\n';
-  file.close();
-  std::error_code error(file.good() ? 0 : errno, std::generic_category());
-  if (file.good()) rename(temporary, path_, error);
-  if (file.good() && !error) return;
-  unlink(temporary.c_str());
-  throw std::system_error(error, path_.string() + " cannot be written");
+void TuningFile::add(const std::vector<std::string>& entries) {
+  const LockedFile file(path_);
+  catchUp(file);
+  for (const std::string& entry : entries) {
+    const std::string problem = problemOf(entry);
+    std::erase_if(lines_, [&](const Line& line) { return line.problem == problem; });
+    lines_.push_back({entry, problem});
+  }
+  contents_.clear();
+  for (const Line& line : lines_) contents_.append(line.text).append("\n");
+  file.replace(contents_);
 }
 
 }  // namespace weftlt::bench

@@ -2,6 +2,7 @@
 #include <boost/algorithm/string/replace.hpp>
 #include <set>
 #include <sstream>
+#include <thread>
 
 #include "tests/programs.h"
 
@@ -247,6 +248,49 @@ TEST(Tune, BuildsNothingForAProblemThatItHasTuned) {
                       file.path())["results"]
                 .size(),
             1);
+}
+
+TEST(Tune, RunsAtOnceKeepEachOthersEntries) {
+  constexpr int kRuns = 3;
+  constexpr int kProblems = 6;
+  const TemporaryFile file;
+  std::filesystem::remove(file.path());
+  std::vector<std::jthread> runs;
+  runs.reserve(kRuns);
+  for (int n = 1; n <= kRuns; ++n) {
+    runs.emplace_back([&file, n] {
+      std::string commands;
+      for (int m = 1; m <= kProblems; ++m)
+        commands += fmt::format("weftlt-bench -m {} -n {} -k 8\n", m, n);
+      const TemporaryFile log(commands);
+      benchJson("--rounds 1 --rotating 0 --replay " + log.path() + " --tune " + file.path());
+    });
+  }
+  runs.clear();
+  EXPECT_EQ(std::ranges::count(file.read(), '\n'), 1 + kRuns * kProblems);
+}
+
+TEST(Tune, FollowsALinkAndKeepsTheMode) {
+  namespace fs = std::filesystem;
+  const TemporaryFile file, link;
+  fs::remove(file.path());
+  fs::remove(link.path());
+  fs::create_symlink(file.path(), link.path());
+  const std::string tune = "--rounds 1 --rotating 0 -n 1 -k 8 --tune " + link.path();
+  benchJson(tune + " -m 1");
+  constexpr auto kMode = fs::perms::owner_read | fs::perms::owner_write | fs::perms::group_write;
+  fs::permissions(file.path(), kMode);
+  benchJson(tune + " -m 2");
+  EXPECT_TRUE(fs::is_symlink(link.path()));
+  EXPECT_EQ(fs::status(file.path()).permissions(), kMode);
+  EXPECT_EQ(std::ranges::count(file.read(), '\n'), 3);
+}
+
+TEST(Tune, ThatFailsLeavesNoFile) {
+  const TemporaryFile file;
+  std::filesystem::remove(file.path());
+  EXPECT_EQ(bench("-m 3 --activation_type swiglu --tune " + file.path()).exitCode, 2);
+  EXPECT_FALSE(std::filesystem::exists(file.path()));
 }
 
 TEST(Tune, LeavesAFileOfAnotherKindAlone) {
