@@ -2,6 +2,7 @@ add_library(weftlt_bench STATIC
   cell.cpp
   contest.cpp
   flags.cpp
+  locked_file.cpp
   mode_matmul.cpp
   mode_models.cpp
   mode_pack.cpp
@@ -20,8 +21,6 @@ add_library(weftlt_bench STATIC
   tiny_call.cpp
   tuning_file.cpp)
 target_link_libraries(weftlt_bench PUBLIC weftlt_native ${CMAKE_DL_LIBS})
-# For the two headers that the log, the tuning files and the bench share: spellings and text files.
-target_include_directories(weftlt_bench PUBLIC ${PROJECT_SOURCE_DIR}/library/src)
 # Nothing that it times is its own, but for the roofs and the tiny call.
 target_compile_options(weftlt_bench PRIVATE $<$<AND:$<COMPILE_LANGUAGE:CXX>,$<CONFIG:Release>>:-O1>)
 set_source_files_properties(roof.cpp tiny_call.cpp PROPERTIES COMPILE_OPTIONS -O2)
