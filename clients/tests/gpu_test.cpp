@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <set>
 
 #include "tests/support.h"
 
@@ -10,7 +11,13 @@ namespace weftlt::test {
 namespace {
 
 using client::Buffer;
+using testing::Contains;
 using testing::Each;
+using testing::Not;
+
+constexpr int kHints = 4;
+
+auto handsOn() { return Contains(HasSubstr("handed on")); }
 
 bool emulated() { return std::getenv("WEFTLT_TEST_EMULATED") != nullptr; }
 
@@ -22,6 +29,12 @@ class Gpu : public testing::Test {
 
   std::string firstChoice(const GemmSpec& spec, std::size_t workspace = 32 << 20) const {
     return weftLtMatmulAlgoGetName(&Gemm(device, spec).algos(workspace)[0].algo);
+  }
+
+  bool isHopper() const {
+    int major = 0;
+    check(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, device.index()));
+    return major == 9;
   }
 
   Device device = testDevice();
@@ -52,21 +65,48 @@ TEST_P(GpuKernel, IsExactThroughManyStagesAndTiles) {
   specs[7].b.type = WEFTLT_R_16BF;
   specs[7].a.scales = {WEFTLT_MATMUL_MATRIX_SCALE_GROUP_PANELS, WEFTLT_R_16F, 32, true};
 
-  int runs = 0;
+  if (GetParam() == "hopper" && !isHopper()) GTEST_SKIP() << "this GPU is not sm_90";
+  CapturedLog log(kHints);
   for (const GemmSpec& spec : specs) {
     Gemm gemm(device, spec);
+    std::set<std::string> offered, ranItself;
     for (const std::size_t workspace : {std::size_t{0}, std::size_t{1} << 20}) {
       for (const auto& algo : gemm.algos(workspace)) {
-        if (!std::string(weftLtMatmulAlgoGetName(&algo.algo)).starts_with(prefix)) continue;
+        const std::string name = weftLtMatmulAlgoGetName(&algo.algo);
+        if (!name.starts_with(prefix)) continue;
+        offered.insert(name);
         if (workspace > 0 && algo.workspaceSize == 0) continue;
         gemm.run(&algo.algo, device.allocate(algo.workspaceSize, Placement::atEnd));
         ASSERT_EQ(gemm.judge().inexact, 0) << describe(spec) << ": " << gemm.judge().firstWrong;
         ASSERT_TRUE(gapsAreUntouched(gemm.d));
-        ++runs;
+        if (!testing::Value(log.take(), handsOn())) ranItself.insert(name);
       }
     }
+    const bool takesIt = GetParam() != "hopper" || !reference::isInteger(spec.a.type);
+    EXPECT_EQ(!offered.empty(), takesIt) << describe(spec);
+    EXPECT_EQ(ranItself, offered) << describe(spec);
   }
-  if (runs == 0) GTEST_SKIP() << "this GPU cannot run " << prefix;
+}
+
+TEST_F(Gpu, TheLogSaysWhenAKernelHandsItsCallOn) {
+  GemmSpec spec = layer(WEFTLT_R_16F, 32, 4, 64);
+  Gemm aligned(device, spec);
+  spec.a.pointerArray = true;
+  Gemm unknown(device, spec);
+  spec.a.pointerArray = spec.a.swizzle = false;
+  spec.activation = Activation::relu;
+  Gemm plain(device, spec);
+  const auto decode = aligned.algoById(111).algo, cublasLt = plain.algoById(201).algo;
+
+  CapturedLog log(kHints);
+  aligned.run(&decode);
+  EXPECT_THAT(log.take(), Not(handsOn()));
+  unknown.run(&decode);
+  EXPECT_THAT(log.take(), Contains(HasSubstr("handed on to sm80_prefill, since A is not")));
+  plain.run(&cublasLt, device.allocate(1 << 20));
+  EXPECT_THAT(log.take(), Not(handsOn()));
+  plain.run(&cublasLt);
+  EXPECT_THAT(log.take(), Contains(HasSubstr("since the workspace is too small")));
 }
 
 TEST_F(Gpu, TheHeuristicPutsCublasLtFirstForPlainLayoutsOnly) {

@@ -63,15 +63,17 @@ Problem productOf(const Problem& problem, std::byte* sums, Index workspaceBytes)
   return product;
 }
 
-void launchOurs(const Context& context, const Problem& problem, const Launch& launch) {
-  (tensorCoreRefusal(context, problem) == nullptr ? launchPipelined : launchGeneral)(
-      context, problem, launch);
+void launchOurs(const Context& context, const Problem& problem, const Launch& launch,
+                const char* reason) {
+  const bool tensorCores = tensorCoreRefusal(context, problem) == nullptr;
+  logHandingOn(tensorCores ? "sm80_prefill" : "cuda_general", reason);
+  (tensorCores ? launchPipelined : launchGeneral)(context, problem, launch);
 }
 
 template <int kRank>
 void run(const Context& context, const Problem& problem, const Launch& launch) {
   // The heuristic does not see C.
-  if (problem.c.indirect) return launchOurs(context, problem, launch);
+  if (problem.c.indirect) return launchOurs(context, problem, launch, "C is an array of pointers");
   const CublasLt& library = *CublasLt::get();
   cublasLtHandle_t handle = library.handle(context.deviceIndex);
   const auto tryCublasLt = [&](const Problem& part, const Launch& partLaunch) {
@@ -83,7 +85,8 @@ void run(const Context& context, const Problem& problem, const Launch& launch) {
   if (needsNoFinish(problem) && tryCublasLt(problem, launch)) return;
 
   const Index tokens = slabTokens(problem);
-  if (tokens == 0) return launchOurs(context, problem, launch);
+  if (tokens == 0)
+    return launchOurs(context, problem, launch, "the workspace is too small for the sums");
   const Index reserved = slabBytes(problem);
   for (Index index = 0; index * tokens < problem.n(); ++index) {
     const Problem slab = tokensOf(problem, piece(index, tokens, problem.n()));
@@ -91,7 +94,7 @@ void run(const Context& context, const Problem& problem, const Launch& launch) {
                     {launch.workspace + reserved, launch.stream})) {
       launchFinish(slab, launch.workspace, 1, launch.stream);
     } else {
-      launchOurs(context, slab, launch);
+      launchOurs(context, slab, launch, "cuBLASLt has no algo for it");
     }
   }
 }

@@ -5,8 +5,15 @@
 #pragma once
 
 #include "core/kernel.h"
+#include "core/log.h"
 
 namespace weftlt::cuda {
+
+/// The trace and the bench's command name the chosen kernel, so the log must say if another ran.
+inline void logHandingOn(const char* to, const char* reason) {
+  logging::write(logging::Level::hint, "weftLtMatmul", "the call is handed on to ", to, ", since ",
+                 reason);
+}
 
 /// Takes every problem.
 void launchGeneral(const Context& context, const Problem& problem, const Launch& launch);

@@ -135,7 +135,10 @@ Index tokensToHold(const Problem& problem) {
 }
 
 void run(const Context& context, const Problem& problem, const Launch& launch) {
-  if (!hasAlignedPieces(problem.weight)) return launchPipelined(context, problem, launch);
+  if (!hasAlignedPieces(problem.weight)) {
+    logHandingOn("sm80_prefill", "A is not known to be aligned to 16 bytes");
+    return launchPipelined(context, problem, launch);
+  }
   const Index n = tokensToHold(problem);
   const Index parts = partsOfK(context, problem);
   visitFamily(problem, [&]<class Family>(Family) {

@@ -353,7 +353,10 @@ bool copyEngineCanFetch(const Context& context, const Problem& problem) {
 
 template <int kTokens>
 void run(const Context& context, const Problem& given, const Launch& launch) {
-  if (!copyEngineCanFetch(context, given)) return launchPipelined(context, given, launch);
+  if (!copyEngineCanFetch(context, given)) {
+    logHandingOn("sm80_prefill", "the copy engine cannot fetch A, or B even through the workspace");
+    return launchPipelined(context, given, launch);
+  }
   const Tiling<kSlots, kTokens> tiling(given);
   const Problem problem = alignTokens(context, given, launch);
   const Grid grid{lesser(tiling.count(), multiprocessorsFor(context, problem)), kThreads,
