@@ -213,9 +213,11 @@ TEST(CpuMemory, OffsetsAre64Bit) {
   munmap(memory, shape.bytes() + 1024);
 }
 
-std::vector<std::pair<int, std::string>> kernelsOfCpu() {
+std::vector<std::pair<int, std::string>> kernelsOfCpu(weftLtDataType_t type = WEFTLT_R_16BF) {
+  GemmSpec spec = layer(type, 64, 1, 64);
+  spec.d.type = WEFTLT_R_32F;
   std::vector<std::pair<int, std::string>> kernels;
-  for (const auto& algo : Gemm(cpuWith(1), layer(WEFTLT_R_16BF, 64, 1, 64)).algos()) {
+  for (const auto& algo : Gemm(cpuWith(1), spec).algos()) {
     kernels.emplace_back(client::idOf(algo.algo), weftLtMatmulAlgoGetName(&algo.algo));
   }
   std::ranges::sort(kernels);
@@ -248,6 +250,33 @@ TEST(CpuDispatch, OffersTheKernelsThatTheCpuHasUnderStableIds) {
   const ScopedVariable limit("WEFTLT_MAX_ISA", " AVX2");
   std::erase_if(expected, [](const auto& kernel) { return kernel.first > 12; });
   EXPECT_EQ(kernelsOfCpu(), expected);
+}
+
+TEST(CpuDispatch, OffersAndPrefersByteDotProductsWhereTheCpuHasThem) {
+  std::vector<std::pair<int, std::string>> expected;
+  bool vnni = std::getenv("WEFTLT_TEST_EMULATED") != nullptr;
+#ifdef __x86_64__
+  vnni = vnni || __builtin_cpu_supports("avx512vnni");
+#elif defined(__aarch64__)
+  if (!vnni && (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0)
+    expected = {{61, "neondot_decode"}, {62, "neondot_prefill"}};
+#endif
+  if (vnni) expected = {{41, "avx512vnni_decode"}, {42, "avx512vnni_prefill"}};
+
+  const ScopedVariable noLimit("WEFTLT_MAX_ISA", "");
+  auto offered = kernelsOfCpu(WEFTLT_R_8I);
+  std::erase_if(offered, [](const auto& kernel) {
+    return !kernel.second.starts_with("avx512vnni") && !kernel.second.starts_with("neondot");
+  });
+  EXPECT_EQ(offered, expected);
+  if (expected.empty()) return;
+
+  GemmSpec spec = layer(WEFTLT_R_32F, 64, 4, 256);
+  spec.computeType = WEFTLT_COMPUTE_32F_FAST_8I;
+  for (const auto type : {WEFTLT_R_8I, WEFTLT_R_4I}) {
+    spec.a.type = type;
+    EXPECT_EQ(client::idOf(Gemm(cpuWith(1), spec).algos()[0].algo), expected[0].first);
+  }
 }
 
 TEST(CpuDispatch, PicksTheFormByTheNumberOfTokens) {
