@@ -12,13 +12,18 @@ Device::Device(bool cuda, int index)
 
 void Device::shareOpenMp(const char* path) {
   void* library = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
+  if (library == nullptr) return;
+  // In the dynamic linker's order, so that a preloaded runtime serves us as it serves PyTorch.
   const auto find = [&]<class Function>(Function*& function, const char* name) {
-    function = library != nullptr ? reinterpret_cast<Function*>(dlsym(library, name)) : nullptr;
+    void* global = dlsym(RTLD_DEFAULT, name);
+    function = reinterpret_cast<Function*>(global != nullptr ? global : dlsym(library, name));
     return function != nullptr;
   };
+  // Unlike OpenMP's own count, at::get_num_threads() is right on a thread that is new to PyTorch.
+  constexpr const char* kTorchThreads = "_ZN2at15get_num_threadsEv";
   // GNU's entry point, which LLVM's and Intel's runtimes have too.
   OpenMp found;
-  if (find(found.parallel, "GOMP_parallel") && find(found.mostThreads, "omp_get_max_threads") &&
+  if (find(found.parallel, "GOMP_parallel") && find(found.mostThreads, kTorchThreads) &&
       find(found.threads, "omp_get_num_threads") && find(found.thread, "omp_get_thread_num")) {
     openMp_ = found;
     check(weftLtSetParallelFor(handle_, parallelFor, this));

@@ -12,8 +12,8 @@ class Device {
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
 
-  /// Runs on the OpenMP threads of the loaded library at this path, as many as that would use. Does
-  /// nothing if it has none.
+  /// Runs on the OpenMP threads of PyTorch's loaded library at this path, as many as that would
+  /// use. Does nothing if it has none.
   void shareOpenMp(const char* path);
 
   /// For the calling thread's next call.
