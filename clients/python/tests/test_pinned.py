@@ -1,9 +1,13 @@
 """Files and names that released versions have fixed. Nothing in clients/tests/pinned may change."""
 
+import ast
+import inspect
+import operator
 import os
 import pathlib
 import subprocess
 
+import pytest
 import torch
 from safetensors.torch import load_file
 
@@ -47,3 +51,35 @@ def test_every_released_function_is_exported():
 def test_released_enums_sizes_and_offsets_are_as_they_were():
     include = f"-I{ROOT}/library/include"
     subprocess.run(["cc", "-std=c11", "-fsyntax-only", include, PINNED / "values.c"], check=True)
+
+
+def test_a_program_on_the_released_cpp_layer_compiles():
+    include = f"-I{ROOT}/library/include"
+    subprocess.run(
+        ["c++", "-std=c++20", "-fsyntax-only", include, PINNED / "layer.cpp"], check=True
+    )
+
+
+@pytest.mark.parametrize("line", (PINNED / "python.txt").read_text().splitlines())
+def test_a_released_python_name_takes_its_arguments_with_their_defaults(line):
+    name, has_arguments, arguments = line.partition("(")
+    thing = operator.attrgetter(name)(weftlt)
+    if not has_arguments:
+        return
+    released = ast.parse(f"def f({arguments}: ...").body[0].args
+    in_order = [argument.arg for argument in released.args]
+    names = in_order + [argument.arg for argument in released.kwonlyargs]
+    defaults = [ast.literal_eval(value) for value in released.defaults + released.kw_defaults]
+    required = len(names) - len(defaults)
+
+    signature = inspect.signature(thing)
+    signature.bind(*names[:required])
+    signature.bind(**dict.fromkeys(names))
+    assert signature.bind(*in_order).arguments == {name: name for name in in_order}
+    assert [signature.parameters[name].default for name in names[required:]] == defaults
+
+
+@pytest.mark.parametrize("name", ["weftlt-bench", "weftlt-pack"])
+def test_every_released_flag_is_taken(program, name):
+    for line in (PINNED / f"{name}.flags").read_text().splitlines():
+        assert program(name, *line.split(), *([] if line == "-h" else ["--help"])), line
