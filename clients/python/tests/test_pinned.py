@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import json
 import operator
 import os
 import pathlib
@@ -40,6 +41,24 @@ def test_a_tuning_file_of_version_1_is_read(program):
     settings = {"WEFTLT_TUNING_FILE": str(PINNED / "version-1.tuning"), "WEFTLT_LOG_LEVEL": "1"}
     log = program("weftlt-bench", "--backend", "cpu", env=os.environ | settings)
     assert "line 2 is passed over: it is for Pinned-1-1/scalar" in log
+
+
+def test_an_entry_of_version_1_for_this_cpu_is_obeyed(program, tmp_path):
+    first_core = pathlib.Path("/proc/cpuinfo").read_text().partition("\n\n")[0]
+    fields = ("vendor_id", "cpu family", "model", "CPU implementer", "CPU part")
+    pairs = (line.partition(":") for line in first_core.splitlines())
+    cpu = "-".join(value.strip() for name, _, value in pairs if name.strip() in fields)
+    file = tmp_path / "tuning"
+    file.write_text((PINNED / "version-1.tuning").read_text().replace("Pinned-1-1", cpu))
+
+    def kernel(**settings):
+        flags = "--backend cpu -r bf16_r -m 48 -n 3 -k 64 --transA T --swizzleA -v --json"
+        environment = os.environ | settings | {"WEFTLT_MAX_ISA": "scalar"}
+        output = program("weftlt-bench", *flags.split(), env=environment)
+        return json.loads(output)["results"][0]["kernel"]
+
+    assert kernel() == "scalar_decode"
+    assert kernel(WEFTLT_TUNING_FILE=str(file)) == "scalar_prefill"
 
 
 def test_every_released_function_is_exported():
