@@ -8,7 +8,6 @@ target_link_libraries(weftlt_test_support PUBLIC weftlt_client GTest::gmock)
 add_library(weftlt_library_tests OBJECT
   allocation_count.cpp
   api_test.cpp
-  balance_test.cpp
   composed_epilogue_test.cpp
   cpu_test.cpp
   elementwise_test.cpp
@@ -49,6 +48,19 @@ add_test(NAME gpu.device COMMAND weftlt-tests --gtest_filter=-Cpu*)
 set_tests_properties(gpu.device PROPERTIES
   ENVIRONMENT "${seeded};WEFTLT_TEST_BACKEND=cuda" SKIP_RETURN_CODE 77)
 add_test(NAME clients COMMAND weftlt-client-tests)
+
+add_test(NAME cpu.logged COMMAND weftlt-tests
+  --gtest_filter=-Gpu*:Cpu*:Property.*:Quantised.*:*/f16:*/f32:*/f64)
+set_tests_properties(cpu.logged PROPERTIES ENVIRONMENT "WEFTLT_LOG_MASK=63;WEFTLT_LOG_FILE=/dev/null")
+
+# This one test looks inside the library, so it links the CPU's parts themselves.
+get_target_property(cpu_parts weftlt WEFTLT_PARTS)
+list(FILTER cpu_parts EXCLUDE REGEX cuda)
+get_target_property(own_sources weftlt SOURCES)
+list(TRANSFORM own_sources PREPEND ${PROJECT_SOURCE_DIR}/library/)
+add_executable(weftlt-balance-tests balance_test.cpp ${own_sources})
+target_link_libraries(weftlt-balance-tests PRIVATE ${cpu_parts} GTest::gtest_main ${CMAKE_DL_LIBS})
+add_test(NAME cpu.balance COMMAND weftlt-balance-tests)
 if(CMAKE_CXX_COMPILER_ID STREQUAL Clang AND CMAKE_CXX_FLAGS MATCHES "-fsanitize=address")
   add_subdirectory(fuzz)
 endif()
