@@ -47,6 +47,7 @@ void forEachLine(const std::string& path, const Visitor& visit) {
 }
 
 /// The line without what a terminal would not show: zero bytes, a byte-order mark and colour codes.
+/// A no-break space, as text from a web page has, becomes a space.
 std::string visibleText(std::string_view line) {
   std::string text;
   if (line.starts_with("\xEF\xBB\xBF")) line.remove_prefix(3);
@@ -54,6 +55,9 @@ std::string visibleText(std::string_view line) {
     const std::string_view rest = line.substr(at);
     if (rest.starts_with("\x1B[") || rest.starts_with("\x1B(")) {
       at = std::min(line.find_first_not_of("0123456789:;<=>?", at + 2), line.size());
+    } else if (rest.starts_with("\xC2\xA0")) {
+      text += ' ';
+      ++at;
     } else if (rest[0] != '\0') {
       text += rest[0];
     }

@@ -179,7 +179,7 @@ TEST(Replay, FindsItsCommandsAmongWhateverElseAnApplicationPrints) {
       "+ weftlt-bench --replay C:\\logs\\app.log\n"
       "tune with weftlt-bench --tune, if it's slow\n"
       " 50%\rweftlt-bench -m 3 -n 1 -k 8\r100%\n"
-      "weftlt-bench -- says: weftlt-bench -m 4 -n 1 -k 8"s);
+      "weftlt-bench -- says: weftlt-bench\xC2\xA0-m 4 -n 1 -k 8"s);
   const Result result = bench("--json --replay " + log.path());
   ASSERT_EQ(result.exitCode, 0) << result.errors;
   const json results = json::parse(result.out)["results"];
