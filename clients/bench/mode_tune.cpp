@@ -1,6 +1,7 @@
 // Finds the fastest kernel for each matmul, and writes a tuning file.
 #include <cmath>
 #include <cstdio>
+#include <functional>
 #include <set>
 
 #include "bench/cell.h"
@@ -42,10 +43,11 @@ class Tuner {
 
   bool tune(const client::Device& device, const Options& options) {
     if (options.spec.batchInvariant || options.spec.flops() == 0) return true;
-    Gemm gemm(device, options.spec);
-    if (!tuned_.insert(TuningFile::problemOf(gemm.tuningEntry(gemm.algos()[0].algo))).second)
+    const client::GemmProblem problem(device, options.spec);
+    if (!tuned_.insert(TuningFile::problemOf(problem.tuningEntry(problem.algos()[0].algo))).second)
       return true;
 
+    Gemm gemm(device, options.spec);
     const OurContenders ours(gemm, rotationFor(gemm, options));
     const std::vector<Algo> algos = shortlist(gemm, ours, options);
     Contest contest{ours.with(algos[0])};
@@ -56,8 +58,7 @@ class Tuner {
     const Algo& winner = algos[gain >= kLeastGain ? outcome.fastestRival() + 1 : 0];
 
     if (!verify(gemm, winner).passed()) return false;
-    file_.put(gemm.tuningEntry(winner.algo));
-    file_.save();
+    file_.add({gemm.tuningEntry(winner.algo)});
     report({{"m", gemm.spec().m},
             {"n", gemm.spec().n},
             {"k", gemm.spec().k},
@@ -69,8 +70,8 @@ class Tuner {
     return true;
   }
 
-  void finish() const {
-    file_.save();
+  void finish() {
+    if (rows_.empty()) file_.add({});  // so that there is a file to name
     const double gain = geometricMean(rows_, "gain");
     if (json_) return printJson({{"results", rows_}, {"geometric_mean_gain", gain}});
     fmt::print(
@@ -100,9 +101,7 @@ class Tuner {
 
 bool runTuning(const std::vector<Job>& jobs, const Options& options) {
   Tuner tuner(options);
-  bool right = true;
-  for (const Job& job : jobs)
-    right &= job.run([&](const client::Device& device) { return tuner.tune(device, job.options); });
+  const bool right = runEach(jobs, std::bind_front(&Tuner::tune, &tuner));
   tuner.finish();
   return right;
 }

@@ -168,5 +168,78 @@ TEST_P(HardCase, InvariantModeGivesATokenTheSameBitsInAnyBatch) {
   }
 }
 
+TEST(OperandC, WithNoLayoutHasTheLayoutOfD) {
+  GemmSpec spec = layer(WEFTLT_R_32F, 4, 3, 2);
+  spec.beta = 1;
+  spec.c.ld = spec.d.ld = 5;
+  const Gemm gemm(testDevice(), spec);
+  const float one = 1;
+  check(weftLtMatmul(gemm.device(), spec.describe(), &one, gemm.packedA.data, gemm.packedA.layout(),
+                     gemm.b.data, gemm.b.layout(), &one, gemm.c.data, nullptr, gemm.d.data,
+                     gemm.d.layout(), nullptr, nullptr, 0, nullptr));
+  gemm.device().synchronize();
+  EXPECT_EQ(gemm.judge().inexact, 0);
+}
+
+TEST(OperandC, WithAnLdOfZeroRepeatsItsColumn) {
+  GemmSpec spec = layer(WEFTLT_R_32F, 4, 3, 2);
+  spec.fill = Fill::ones;
+  spec.beta = 1;
+  spec.c.ld = 0;
+  Gemm gemm(testDevice(), spec);
+  setValues({{WEFTLT_R_32F, 4, 1}, gemm.c.data}, {10, 20, 30, 40});
+  forEachKernel(gemm, [&] {
+    EXPECT_THAT(valuesOf(gemm.d),
+                testing::ElementsAre(12, 22, 32, 42, 12, 22, 32, 42, 12, 22, 32, 42));
+  });
+  std::size_t bytes = 0;
+  check(weftLtMatrixLayoutGetSize(gemm.c.layout(), &bytes));
+  EXPECT_EQ(bytes, 16);
+}
+
+TEST(OperandC, WithAnLdOfZeroWorksInEitherOrderWithGatesAndBatches) {
+  for (const auto order : {WEFTLT_ORDER_COL, WEFTLT_ORDER_ROW}) {
+    for (const int variant : {0, 1, 2}) {
+      GemmSpec spec = layer(WEFTLT_R_16BF, 38, 21, 16);
+      spec.a.swizzle = variant == 0;
+      spec.b.swizzle = variant == 1;
+      spec.activation = variant == 0 ? Activation::reglu : Activation::none;
+      spec.batches = 2;
+      spec.beta = -2;
+      spec.c.order = order;
+      spec.c.ld = 0;
+      expectRight(spec);
+    }
+  }
+}
+
+TEST(AlphaOfZero, ReadsNeitherAnorBnorTheirScales) {
+  std::vector specs(5, layer(WEFTLT_R_16BF, 20, 7, 160));
+  specs[1].a.swizzle = false;
+  specs[2].a.type = WEFTLT_R_4U;
+  specs[2].a.scales = {WEFTLT_MATMUL_MATRIX_SCALE_GROUP_PANELS, WEFTLT_R_16F, 32, true};
+  specs[3].a.type = specs[3].b.type = WEFTLT_R_8I;
+  specs[3].a.scales = specs[3].b.scales = {WEFTLT_MATMUL_MATRIX_SCALE_OUTER_VEC_32F};
+  specs[4].batches = 2;
+  specs[4].a.pointerArray = specs[4].b.pointerArray = true;
+  for (GemmSpec& spec : specs) {
+    spec.alpha = 0;
+    spec.beta = 2;
+    Gemm gemm(testDevice(), spec);
+    setValues(gemm.c, std::vector<double>(spec.m * spec.n, 3));
+    for (const auto& input :
+         {gemm.packedA.buffer, gemm.b.buffer, gemm.scalesA.buffer, gemm.scalesB.buffer})
+      std::ranges::fill(input, std::byte{0xFF});  // NaN
+    forEachKernel(gemm, [&] { EXPECT_THAT(valuesOf(gemm.d), testing::Each(6)); });
+
+    client::GemmPointers pointers = gemm.pointers();
+    pointers.a = pointers.b = nullptr;
+    gemm.d.poison();
+    check(gemm.launch(pointers, nullptr));
+    gemm.device().synchronize();
+    EXPECT_THAT(valuesOf(gemm.d), testing::Each(6)) << describe(spec);
+  }
+}
+
 }  // namespace
 }  // namespace weftlt::test

@@ -1,4 +1,6 @@
 // Each way to get weftLtMatmul wrong gets its own message, and D stays as it was.
+#include <cmath>
+
 #include "tests/support.h"
 
 namespace weftlt::test {
@@ -50,6 +52,7 @@ TEST(Refusal, SizesThatDisagree) {
   expectRefused("Ddesc is 20 x 2; it must be 20 x 3", [](Call& call) { call.d.cols = 2; });
   expectRefused("Bdesc's ld is 39; it must be at least its 40 rows",
                 [](Call& call) { call.b.ld = 39; });
+  expectRefused("Ddesc's ld is 0", [](Call& call) { call.d.ld = 0; });
   expectRefused("Bdesc's batch count is 2", [](Call& call) { call.b.batches = 2; });
   expectRefused("batch count is -1", [](Call& call) { call.d.batches = -1; });
   expectRefused("too large", [](Call& call) { call.b.ld = std::int64_t{1} << 62; });
@@ -101,6 +104,13 @@ TEST(Refusal, MemoryThatOverlaps) {
   expectRefused("at least the padded size, 2048", [](Call& call) {
     call.a.batches = call.b.batches = call.d.batches = 2;
     call.a.batchStride = 800;
+  });
+}
+
+TEST(Refusal, AClampWhoseBoundIsNan) {
+  expectRefused("the clamp's bounds are 0 and nan", [](Call& call) {
+    call.desc.set(WEFTLT_MATMUL_DESC_EPILOGUE, WEFTLT_EPILOGUE_CLAMP_EXT);
+    call.desc.set(WEFTLT_MATMUL_DESC_EPILOGUE_ACT_ARG1_EXT, std::nanf(""));
   });
 }
 

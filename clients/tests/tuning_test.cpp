@@ -2,6 +2,7 @@
 #include <boost/algorithm/string/replace.hpp>
 #include <set>
 #include <sstream>
+#include <thread>
 
 #include "tests/programs.h"
 
@@ -29,29 +30,23 @@ std::string entryFor(const GemmSpec& spec) {
 
 /// A tuning file in use, with the warnings that it causes.
 struct Tuned {
-  TemporaryFile file, log;
+  TemporaryFile file;
   ScopedVariable variable{"WEFTLT_TUNING_FILE", file.path()};
+  CapturedLog warnings{1};
 
-  explicit Tuned(const std::string& contents) : file(contents) {
-    check(weftLtLoggerOpenFile(log.path().c_str()));
-    check(weftLtLoggerSetLevel(1));
-  }
-  ~Tuned() {
-    weftLtLoggerSetLevel(0);
-    weftLtLoggerSetFile(nullptr);
-  }
+  explicit Tuned(const std::string& contents) : file(contents) {}
 };
 
 TEST(TuningFile, OfVersion1ChoosesTheKernelForItsProblemAlone) {
   const std::string entry = entryFor(smallLayer());
   const std::string hardware = entry.substr(0, entry.find(' '));
-  const Tuned tuned(kHeading + hardware +
-                    " m=48 n=3 k=64 batches=1 a_type=bf16_r b_type=bf16_r d_type=bf16_r"
-                    " a_order=swizzled b_order=contiguous d_order=contiguous a_group=0 b_group=0"
-                    " rounded=0 gated=0 grouped=0 kernel=scalar_prefill\n");
+  Tuned tuned(kHeading + hardware +
+              " m=48 n=3 k=64 batches=1 a_type=bf16_r b_type=bf16_r d_type=bf16_r"
+              " a_order=swizzled b_order=contiguous d_order=contiguous a_group=0 b_group=0"
+              " rounded=0 gated=0 grouped=0 kernel=scalar_prefill\n");
   EXPECT_EQ(firstChoice(smallLayer()), "scalar_prefill");
   EXPECT_NE(firstChoice(smallLayer(4)), "scalar_prefill");
-  EXPECT_EQ(tuned.log.read(), "");
+  EXPECT_THAT(tuned.warnings.take(), testing::IsEmpty());
 }
 
 TEST(TuningFile, ReadsTheSameHoweverItWasTyped) {
@@ -76,9 +71,9 @@ TEST(TuningFile, EntriesThatDoNotApplyArePassedOverWithAWarning) {
            {"hardware=", "hardware=other", "line 2 is passed over: it is for other"},
            {"scalar_prefill", "retired", "no kernel named retired"},
            {"scalar_prefill", "neondot_decode", "neondot_decode is passed over"}}) {
-    const Tuned tuned(kHeading + replace_all_copy(entry, from, to));
+    Tuned tuned(kHeading + replace_all_copy(entry, from, to));
     EXPECT_EQ(firstChoice(smallLayer()), usual);
-    EXPECT_THAT(tuned.log.read(), HasSubstr(warning));
+    EXPECT_THAT(tuned.warnings.take(), testing::Contains(HasSubstr(warning)));
   }
 }
 
@@ -173,6 +168,49 @@ TEST(Replay, RunsEachDistinctCommandOfEitherLibrary) {
   EXPECT_EQ(results[1]["m"], 64);
 }
 
+TEST(Replay, FindsItsCommandsAmongWhateverElseAnApplicationPrints) {
+  using namespace std::string_literals;
+  const TemporaryFile log(
+      "binary \0\xFF output\n"
+      "\0\0\0weftlt-bench -m 1 -n 1 -k 8\n"
+      "\x1B[1;32mweftlt-bench\x1B[0m -m \x1B[33m2\x1B[0m -n 1 -k 8\x1B(B\x1B[m\x1B[K\r\n"
+      "weftlt-bench - the benchmark - has --help\n"
+      "run weftlt-bench --help\n"
+      "+ weftlt-bench --replay C:\\logs\\app.log\n"
+      "tune with weftlt-bench --tune, if it's slow\n"
+      " 50%\rweftlt-bench -m 3 -n 1 -k 8\r100%\n"
+      "weftlt-bench -- says: weftlt-bench\xC2\xA0-m 4 -n 1 -k 8"s);
+  const Result result = bench("--json --replay " + log.path());
+  ASSERT_EQ(result.exitCode, 0) << result.errors;
+  const json results = json::parse(result.out)["results"];
+  ASSERT_EQ(results.size(), 4);
+  for (int i = 0; i < 4; ++i) EXPECT_EQ(results[i]["m"], i + 1);
+  EXPECT_THAT(result.errors, HasSubstr("line 7 is passed over"));
+}
+
+TEST(Replay, CountsItsCommandsBeforeItReadsAny) {
+  std::string text = "weftlt-bench -m wrong\n";
+  for (int m = 0; m < 100'000; ++m) text += fmt::format("weftlt-bench -m {}\n", m);
+  const TemporaryFile log(text);
+  EXPECT_THAT(bench("--replay " + log.path()).errors,
+              HasSubstr("line 100001: the limit is 100000 distinct commands"));
+}
+
+TEST(Replay, ReadsTheTuningFileOnceAndGivesEachCommandItsOwnThreads) {
+  const TemporaryFile file(kHeading +
+                           replace_all_copy(entryFor(smallLayer()), "hardware=", "hardware=other"));
+  const TemporaryFile commands("weftlt-bench -m 1 --threads 3\nweftlt-bench -m 2\n"), log;
+  const ScopedVariable tuning("WEFTLT_TUNING_FILE", file.path()),
+      threads("WEFTLT_NUM_THREADS", "5"), mask("WEFTLT_LOG_MASK", "33"),
+      logFile("WEFTLT_LOG_FILE", log.path());
+  ASSERT_EQ(bench("--replay " + commands.path()).exitCode, 0);
+  const std::string lines = log.read();
+  EXPECT_THAT(lines, HasSubstr("passed over"));
+  EXPECT_EQ(lines.find("passed over"), lines.rfind("passed over"));
+  EXPECT_THAT(lines, testing::ContainsRegex("-m 1 [^\n]*--threads 3"));
+  EXPECT_THAT(lines, testing::ContainsRegex("-m 2 [^\n]*--threads 5"));
+}
+
 TEST(Replay, NamesTheLineThatItCannotRun) {
   for (const auto& [text, cause] : std::vector<std::pair<std::string, std::string>>{
            {"\nweftlt-bench -m four\n", "line 2: "},
@@ -199,6 +237,60 @@ TEST(Tune, WritesWhatTheHeuristicThenFollowsAndKeepsOtherEntries) {
 
   const ScopedVariable variable("WEFTLT_TUNING_FILE", file.path());
   EXPECT_EQ(firstChoice(smallLayer()), results[0]["kernel"].get<std::string>());
+}
+
+TEST(Tune, BuildsNothingForAProblemThatItHasTuned) {
+  // The second differs only in an ld, for which no machine has the memory.
+  const TemporaryFile log(
+      "weftlt-bench -m 16 -n 2 -k 16\nweftlt-bench -m 16 -n 2 -k 16 --lda 100000000000000\n"),
+      file;
+  EXPECT_EQ(benchJson("--rounds 1 --rotating 0 --replay " + log.path() + " --tune " +
+                      file.path())["results"]
+                .size(),
+            1);
+}
+
+TEST(Tune, RunsAtOnceKeepEachOthersEntries) {
+  constexpr int kRuns = 3;
+  constexpr int kProblems = 6;
+  const TemporaryFile file;
+  std::filesystem::remove(file.path());
+  std::vector<std::jthread> runs;
+  runs.reserve(kRuns);
+  for (int n = 1; n <= kRuns; ++n) {
+    runs.emplace_back([&file, n] {
+      std::string commands;
+      for (int m = 1; m <= kProblems; ++m)
+        commands += fmt::format("weftlt-bench -m {} -n {} -k 8\n", m, n);
+      const TemporaryFile log(commands);
+      benchJson("--rounds 1 --rotating 0 --replay " + log.path() + " --tune " + file.path());
+    });
+  }
+  runs.clear();
+  EXPECT_EQ(std::ranges::count(file.read(), '\n'), 1 + kRuns * kProblems);
+}
+
+TEST(Tune, FollowsALinkAndKeepsTheMode) {
+  namespace fs = std::filesystem;
+  const TemporaryFile file, link;
+  fs::remove(file.path());
+  fs::remove(link.path());
+  fs::create_symlink(file.path(), link.path());
+  const std::string tune = "--rounds 1 --rotating 0 -n 1 -k 8 --tune " + link.path();
+  benchJson(tune + " -m 1");
+  constexpr auto kMode = fs::perms::owner_read | fs::perms::owner_write | fs::perms::group_write;
+  fs::permissions(file.path(), kMode);
+  benchJson(tune + " -m 2");
+  EXPECT_TRUE(fs::is_symlink(link.path()));
+  EXPECT_EQ(fs::status(file.path()).permissions(), kMode);
+  EXPECT_EQ(std::ranges::count(file.read(), '\n'), 3);
+}
+
+TEST(Tune, ThatFailsLeavesNoFile) {
+  const TemporaryFile file;
+  std::filesystem::remove(file.path());
+  EXPECT_EQ(bench("-m 3 --activation_type swiglu --tune " + file.path()).exitCode, 2);
+  EXPECT_FALSE(std::filesystem::exists(file.path()));
 }
 
 TEST(Tune, LeavesAFileOfAnotherKindAlone) {

@@ -1,9 +1,14 @@
 """Files and names that released versions have fixed. Nothing in clients/tests/pinned may change."""
 
+import ast
+import inspect
+import json
+import operator
 import os
 import pathlib
 import subprocess
 
+import pytest
 import torch
 from safetensors.torch import load_file
 
@@ -38,6 +43,24 @@ def test_a_tuning_file_of_version_1_is_read(program):
     assert "line 2 is passed over: it is for Pinned-1-1/scalar" in log
 
 
+def test_an_entry_of_version_1_for_this_cpu_is_obeyed(program, tmp_path):
+    first_core = pathlib.Path("/proc/cpuinfo").read_text().partition("\n\n")[0]
+    fields = ("vendor_id", "cpu family", "model", "CPU implementer", "CPU part")
+    pairs = (line.partition(":") for line in first_core.splitlines())
+    cpu = "-".join(value.strip() for name, _, value in pairs if name.strip() in fields)
+    file = tmp_path / "tuning"
+    file.write_text((PINNED / "version-1.tuning").read_text().replace("Pinned-1-1", cpu))
+
+    def kernel(**settings):
+        flags = "--backend cpu -r bf16_r -m 48 -n 3 -k 64 --transA T --swizzleA -v --json"
+        environment = os.environ | settings | {"WEFTLT_MAX_ISA": "scalar"}
+        output = program("weftlt-bench", *flags.split(), env=environment)
+        return json.loads(output)["results"][0]["kernel"]
+
+    assert kernel() == "scalar_decode"
+    assert kernel(WEFTLT_TUNING_FILE=str(file)) == "scalar_prefill"
+
+
 def test_every_released_function_is_exported():
     library = pathlib.Path(os.environ["WEFTLT_BIN"], "../lib/libweftlt.so")
     listing = subprocess.check_output(["nm", "-Dj", "--defined-only", library], text=True)
@@ -47,3 +70,35 @@ def test_every_released_function_is_exported():
 def test_released_enums_sizes_and_offsets_are_as_they_were():
     include = f"-I{ROOT}/library/include"
     subprocess.run(["cc", "-std=c11", "-fsyntax-only", include, PINNED / "values.c"], check=True)
+
+
+def test_a_program_on_the_released_cpp_layer_compiles():
+    include = f"-I{ROOT}/library/include"
+    subprocess.run(
+        ["c++", "-std=c++20", "-fsyntax-only", include, PINNED / "layer.cpp"], check=True
+    )
+
+
+@pytest.mark.parametrize("line", (PINNED / "python.txt").read_text().splitlines())
+def test_a_released_python_name_takes_its_arguments_with_their_defaults(line):
+    name, has_arguments, arguments = line.partition("(")
+    thing = operator.attrgetter(name)(weftlt)
+    if not has_arguments:
+        return
+    released = ast.parse(f"def f({arguments}: ...").body[0].args
+    in_order = [argument.arg for argument in released.args]
+    names = in_order + [argument.arg for argument in released.kwonlyargs]
+    defaults = [ast.literal_eval(value) for value in released.defaults + released.kw_defaults]
+    required = len(names) - len(defaults)
+
+    signature = inspect.signature(thing)
+    signature.bind(*names[:required])
+    signature.bind(**dict.fromkeys(names))
+    assert signature.bind(*in_order).arguments == {name: name for name in in_order}
+    assert [signature.parameters[name].default for name in names[required:]] == defaults
+
+
+@pytest.mark.parametrize("name", ["weftlt-bench", "weftlt-pack"])
+def test_every_released_flag_is_taken(program, name):
+    for line in (PINNED / f"{name}.flags").read_text().splitlines():
+        assert program(name, *line.split(), *([] if line == "-h" else ["--help"])), line

@@ -59,14 +59,16 @@ weftLtStatus_t weftLtCreate(weftLtHandle_t* handle);
  */
 weftLtStatus_t weftLtCreateOn(weftLtHandle_t* handle, weftLtDeviceKind_t kind, int index);
 
-/** Frees a handle. NULL is allowed. */
+/** Frees a handle. NULL is allowed. Every call answers a handle that has been freed, or that is not
+ * this library's, with WEFTLT_STATUS_NOT_INITIALIZED. */
 weftLtStatus_t weftLtDestroy(weftLtHandle_t handle);
 
 /** The device that a handle computes on. Either output may be NULL. */
 weftLtStatus_t weftLtGetDevice(weftLtHandle_t handle, weftLtDeviceKind_t* kind, int* index);
 
 /** Sets the most threads that a CPU call uses, the caller's included: 1 to 1024, or 0 for the
- * cores that this process may use. Results have the same bits at every count. */
+ * cores that this process may use, by its affinity and its control groups' quotas. Results have the
+ * same bits at every count. */
 weftLtStatus_t weftLtSetThreadCount(weftLtHandle_t handle, int threads);
 
 /** The most threads that a CPU call uses. */
@@ -163,7 +165,8 @@ weftLtStatus_t weftLtScalesGetSize(weftLtMatrixLayout_t layout, const weftLtScal
  *
  * A computed scale is the least of its type under which no value is off by more than half a step;
  * docs/types.md has the formulas. Computed scales need zero points for a 4U dst, and are not for
- * 8U. A NaN or an infinity makes NaN of all that shares its scale.
+ * 8U. A NaN or an infinity makes NaN of all that shares its scale. Values that need an f16
+ * scale above 65504 are refused; on a GPU, where the host cannot see them, they become NaN too.
  */
 weftLtStatus_t weftLtQuantize(weftLtHandle_t handle, weftLtMatrixLayout_t srcLayout,
                               const void* src, weftLtMatrixLayout_t dstLayout, void* dst,
@@ -181,8 +184,9 @@ weftLtStatus_t weftLtDequantize(weftLtHandle_t handle, weftLtMatrixLayout_t srcL
  *
  * - Any sizes, any ld and any alignment of the element type work. Nothing outside the true extent
  *   of a plain matrix is read or written.
- * - With beta = 0, C is never read, and C and Cdesc may be NULL. C may be D if their layouts
- *   match; D must not overlap anything else.
+ * - With beta = 0, C is never read, and may be NULL. A NULL Cdesc is Ddesc. C may be D if their
+ *   layouts match; D must not overlap anything else.
+ * - With alpha = 0, A, B and their scales are never read, and may be NULL.
  * - K = 0 gives epilogue(beta * C). M = 0, N = 0 or an empty batch touches nothing.
  * - A NULL algo takes the heuristic's first choice.
  * - workspace may be NULL, and may hold anything. Some GPU kernels are faster with one. CPU kernels
@@ -262,7 +266,8 @@ const char* weftLtMatmulAlgoGetName(const weftLtMatmulAlgo_t* algo);
  *             32   each matmul, as a weftlt-bench command that runs it again
  *
  * A level includes those below it; a mask picks any set. Lines go to standard output, or to
- * WEFTLT_LOG_FILE, in whose name %i stands for the process id.
+ * WEFTLT_LOG_FILE, in whose name %i stands for the process id. The log never changes what a call
+ * does: a line that cannot be written is dropped, and what a callback calls is not logged.
  */
 
 /** Sets the level, 0 to 5. */

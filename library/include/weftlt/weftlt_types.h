@@ -164,7 +164,9 @@ typedef WEFTLT_ENUM{
     WEFTLT_MATRIX_LAYOUT_ORDER = 1, /**< int32_t: a weftLtOrder_t. Default COL. */
     WEFTLT_MATRIX_LAYOUT_ROWS = 2,  /**< uint64_t: rows as stored, before any transpose. */
     WEFTLT_MATRIX_LAYOUT_COLS = 3,  /**< uint64_t: columns as stored. */
-    WEFTLT_MATRIX_LAYOUT_LD = 4,    /**< int64_t: at least rows (COL) or cols (ROW), in elements. */
+    /** int64_t: at least rows (COL) or cols (ROW), in elements. A matmul's C may also have 0, which
+     * repeats one column (COL) or one row (ROW). */
+    WEFTLT_MATRIX_LAYOUT_LD = 4,
     /** int32_t: matrices in the batch, the same in all layouts of a call. Default 1. */
     WEFTLT_MATRIX_LAYOUT_BATCH_COUNT = 5,
     /** int64_t: elements from one matrix to the next. The default, 0, shares one input matrix
@@ -210,14 +212,22 @@ typedef WEFTLT_ENUM{
     WEFTLT_GATE_LAYOUT_INTERLEAVED = 2 /**< The even rows. */
 } weftLtGateLayout_t;
 
-/** Where alpha and beta live. On a CPU handle the two are the same. A beta on the device is taken
- * to be 0 if C is NULL. */
+/** Where alpha and beta live. On a CPU handle HOST and DEVICE are the same. A scalar on a GPU
+ * cannot be checked: if it is not 0 and a matrix that it scales is NULL, D is filled with NaN. */
 typedef WEFTLT_ENUM{
     WEFTLT_POINTER_MODE_HOST = 0, WEFTLT_POINTER_MODE_DEVICE = 1,
     /** alpha is M values in the handle's memory, one for each row. beta is 0, and is not read. */
     WEFTLT_POINTER_MODE_ALPHA_DEVICE_VECTOR_BETA_ZERO = 3,
     WEFTLT_POINTER_MODE_ALPHA_DEVICE_VECTOR_BETA_HOST = 4 /**< The same, with beta on the host. */
 } weftLtPointerMode_t;
+
+/** Whose default holds where cuBLASLt's and hipBLASLt's differ: for the type of the bias, if A and
+ * B are FP8 and D is f32. The headers that stand in for each peer's choose that peer. */
+typedef WEFTLT_ENUM{
+    WEFTLT_DEFAULTS_COMMON = 0,   /**< Neither: the call is refused until the attribute is set. */
+    WEFTLT_DEFAULTS_CUBLASLT = 1, /**< That bias is bf16. */
+    WEFTLT_DEFAULTS_HIPBLASLT = 2 /**< That bias is f32. */
+} weftLtDefaults_t;
 
 /** Attributes of a matmul descriptor, each with the type of its value. */
 typedef WEFTLT_ENUM{
@@ -253,7 +263,8 @@ typedef WEFTLT_ENUM{
     /** int8_t: 1 lets Hopper keep FP8 sums in its tensor cores, with fewer bits, over all of K. */
     WEFTLT_MATMUL_DESC_FAST_ACCUM = 25,
     /** int32_t: the weftLtDataType_t of the bias. Default -1: D's type. With an int8 D that is f32;
-     * with an FP8 D, f16 if Cdesc has that type, and else bf16. */
+     * with an FP8 D, f16 if Cdesc has that type, and else bf16. With FP8 A and B and an f32 D it
+     * must be set: see weftLtDefaults_t. */
     WEFTLT_MATMUL_DESC_BIAS_DATA_TYPE = 26,
     WEFTLT_MATMUL_DESC_EPILOGUE_ACT_ARG0_EXT = 102, /**< float: clamp's lower bound. Default 0. */
     /** float: clamp's upper bound. Default infinity. */
@@ -269,8 +280,9 @@ typedef WEFTLT_ENUM{
     WEFTLT_MATMUL_DESC_EPILOGUE_OPERAND_COUNT = 1004, /**< int32_t: its length. */
     /** weftLtScales_t, these two. They include the operand's SCALE_POINTER and SCALE_MODE. */
     WEFTLT_MATMUL_DESC_A_SCALES = 1005, WEFTLT_MATMUL_DESC_B_SCALES = 1006,
-    WEFTLT_MATMUL_DESC_GROUP_MODE = 1007,   /**< int32_t: a weftLtGroupMode_t. Default NONE. */
-    WEFTLT_MATMUL_DESC_GROUP_POINTER = 1008 /**< const int32_t*: one value for each expert. */
+    WEFTLT_MATMUL_DESC_GROUP_MODE = 1007,    /**< int32_t: a weftLtGroupMode_t. Default NONE. */
+    WEFTLT_MATMUL_DESC_GROUP_POINTER = 1008, /**< const int32_t*: one value for each expert. */
+    WEFTLT_MATMUL_DESC_DEFAULTS = 1009       /**< int32_t: a weftLtDefaults_t. Default COMMON. */
 } weftLtMatmulDescAttributes_t;
 
 /** Scalar operations. NaN passes through all of them. A gated one takes the gate first. */
@@ -281,7 +293,7 @@ typedef WEFTLT_ENUM{
     WEFTLT_ELEMENTWISE_GELU_ERF = 6, WEFTLT_ELEMENTWISE_SILU = 7, WEFTLT_ELEMENTWISE_SIGMOID = 8,
     WEFTLT_ELEMENTWISE_ADD = 9, WEFTLT_ELEMENTWISE_SUB = 10, WEFTLT_ELEMENTWISE_MUL = 11,
     WEFTLT_ELEMENTWISE_DIV = 12, WEFTLT_ELEMENTWISE_MIN = 13, WEFTLT_ELEMENTWISE_MAX = 14,
-    WEFTLT_ELEMENTWISE_CLAMP = 15,  /**< Of (x, lower, upper). A bound that is NaN is ignored. */
+    WEFTLT_ELEMENTWISE_CLAMP = 15,  /**< Of (x, lower, upper). */
     WEFTLT_ELEMENTWISE_SWIGLU = 16, /**< silu(gate) * up. */
     WEFTLT_ELEMENTWISE_GEGLU = 17, WEFTLT_ELEMENTWISE_GEGLU_ERF = 18, WEFTLT_ELEMENTWISE_REGLU = 19,
     /** gpt-oss's: g * sigmoid(1.702 g) * (u + 1), with g = min(gate, 7) and u = clamp(up, -7, 7).

@@ -1,5 +1,6 @@
 #include "api/problem_check.h"
 
+#include <cmath>
 #include <cstring>
 
 #include "api/batches.h"
@@ -23,6 +24,10 @@ Matrix linesOfK(const Operand& operand, weftLtOperation_t operation, weftLtOpera
 bool hasBias(const MatmulDesc& desc) { return (desc.epilogue & WEFTLT_EPILOGUE_BIAS) != 0; }
 
 void describeEpilogue(const MatmulDesc& desc, Problem& problem) {
+  require((desc.epilogue & WEFTLT_EPILOGUE_CLAMP_EXT) == 0 ||
+              !std::isunordered(desc.activationArg0, desc.activationArg1),
+          "the clamp's bounds are ", desc.activationArg0, " and ", desc.activationArg1,
+          "; for no bound, give an infinity");
   const Gate gate = gateOf(desc);
   const auto choose = [&](ActivationKind kind, Gate chosenGate) {
     problem.activation = {kind, desc.activationArg0, desc.activationArg1};
@@ -58,17 +63,21 @@ void checkOutputShape(const Operand& output, Index rows, Index cols, const char*
           " x ", output.cols(), "; it must be ", rows, " x ", cols, rule);
 }
 
+Operand operandC(const MatmulLayouts& layouts) {
+  return {layouts.cOrD(), layouts.c != nullptr ? "Cdesc" : "Cdesc (NULL, and so Ddesc)",
+          Operand::ZeroLd::repeats};
+}
+
 /// The host cannot see a beta on the device, so a C that only beta = 0 allows counts as none.
-bool offersC(const Problem& problem, weftLtMatrixLayout_t layout, const void* data) {
-  if (layout == nullptr || data == nullptr) return false;
-  return problem.gate == Gate::none || Operand(layout, "Cdesc").rows() != problem.d.inner;
+bool offersC(const Problem& problem, const MatmulLayouts& layouts, const void* data) {
+  if (data == nullptr) return false;
+  return problem.gate == Gate::none || operandC(layouts).rows() != problem.d.inner;
 }
 
 /// C with this many rows, for the `reason` given.
 Matrix bindC(const MatmulLayouts& layouts, const void* data, const Problem& problem, Index rows,
              const char* reason) {
-  require(layouts.c != nullptr, "Cdesc is NULL, but ", reason);
-  const Operand operand(layouts.c, "Cdesc");
+  const Operand operand = operandC(layouts);
   requireStorable(problem, operand.layout().type, operand.name());
   checkOutputShape(operand, rows, problem.n(), ", since it is read");
   requireSameBatches(operand, Operand(layouts.d, "Ddesc"));
@@ -125,7 +134,7 @@ bool bindScalars(weftLtDeviceKind_t device, const MatmulDesc& desc, const Matmul
   if (desc.pointerMode == WEFTLT_POINTER_MODE_DEVICE && device != WEFTLT_DEVICE_CPU) {
     problem.deviceAlpha = scalarAt(pointers.alpha, desc.scaleType, "alpha").data;
     problem.deviceBeta = scalarAt(pointers.beta, desc.scaleType, "beta").data;
-    return offersC(problem, layouts.c, pointers.c);
+    return offersC(problem, layouts, pointers.c);
   }
   if (desc.pointerMode <= WEFTLT_POINTER_MODE_DEVICE) {
     problem.alpha = readScalar(pointers.alpha, desc.scaleType, "alpha");
@@ -201,12 +210,16 @@ Problem bindProblem(weftLtDeviceKind_t device, const MatmulDesc& desc, const Mat
   if (addsC) problem.c = bindC(layouts, pointers.c, problem, problem.m(), "beta is not 0");
   if (problem.empty()) return problem;
 
-  if (problem.k() > 0) {
+  if (problem.k() == 0) {
+    problem.alpha = 0;  // an infinite alpha must not turn the empty sum into NaN
+    problem.deviceAlpha = nullptr;
+  } else if (problem.deviceAlpha != nullptr ? pointers.a == nullptr || pointers.b == nullptr
+                                            : problem.alpha == 0) {
+    problem.skipsProduct = true;
+  } else {
     attach(problem.weight, pointers.a, "A");
     attach(problem.tokens, pointers.b, "B");
     placeScales(desc, problem, true);
-  } else {
-    problem.alpha = 0;  // an infinite alpha must not turn the empty sum into NaN
   }
   if (hasBias(desc)) {
     attach(problem.bias, desc.bias, "the bias (WEFTLT_MATMUL_DESC_BIAS_POINTER)");
