@@ -1,6 +1,7 @@
 """Each encoding, written and read back by its makers' own code."""
 
 import json
+import sys
 
 import pytest
 import torch
@@ -9,7 +10,10 @@ from safetensors.torch import save_file
 
 import weftlt
 
-pytestmark = pytest.mark.makers
+pytestmark = [
+    pytest.mark.makers,
+    pytest.mark.skipif(sys.version_info < (3, 11), reason="their packages need Python 3.11"),
+]
 
 
 def tiny_llama():
