@@ -144,7 +144,7 @@ inline constexpr Head kHeads[] = {
     {"*mamba mamba2", "lm_head", "embeddings"},
     {"modernbert*", "decoder", "tok_embeddings"},
     {"openai-gpt", "lm_head", "tokens_embed"},
-    {"pi05 pocket_tts", ""},  // they have none
+    {"pi0 pi05 pocket_tts", ""},  // they have none
     {"pix2struct", "decoder.lm_head"},
     {"rwkv", "head", "embeddings"},
     {"speecht5", "text_decoder_postnet.lm_head", "decoder.prenet.embed_tokens"},
