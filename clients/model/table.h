@@ -15,7 +15,8 @@ enum class Role : std::uint8_t {
   experts,  // linear too, and may be a stack of [experts, M, K]
   head,     // its errors reach the logits directly, so it keeps more bits
   router,   // its choices must not change, so it is never packed
-  other,    // embeddings, norms and adapters, which are not packed either
+  adapter,  // it may still be trained, so it is not packed either
+  other,    // embeddings and norms
 };
 
 enum class Orientation : std::uint8_t {
@@ -47,6 +48,8 @@ struct Module {
 // clang-format off
 /// A matrix that no row matches is a linear layer.
 inline constexpr Module kModules[] = {
+    {"*", "lora_* lora_*.* modules_to_save.*", {Role::adapter}},
+
     // Heads, under other names than kHeads gives.
     {"pi0", "gemma_expert.lm_head", {Role::other}},
     {"*", "*lm_head lm_heads.* embed_out unembed", {Role::head}},
@@ -100,8 +103,8 @@ inline constexpr Module kModules[] = {
     {"radio nemotron_h_omni", "patch_generator.*embedder", {Role::linear}},
     {"vjepa2", "predictor_embeddings", {Role::linear}},
 
-    // Embeddings, norms and adapters.
-    {"*", "*embed* *_emb wte wpe shared relative_attention_bias codebook *norm lora_* lora_*.*", {Role::other}},
+    // Embeddings and norms.
+    {"*", "*embed* *_emb wte wpe shared relative_attention_bias codebook *norm", {Role::other}},
     {"*", "embed_tokens.[0-9]* *embeddings.[0-9]* input_embeds_layers.[0-9]* point_embed.[0-9]*", {Role::other}},
     {"canine", "char_embeddings.*", {Role::other}},
     {"ctrl", "w", {Role::other}},
@@ -170,6 +173,21 @@ inline constexpr Pair kPairs[] = {
     {"gate_proj", "up_proj", "gate_up_proj"},
     {"w1", "w3", "w13"},
     {"wi_0", "wi_1", "wi"},
+};
+
+/// The same for Q, K and V.
+struct Triple {
+  std::string_view query;
+  std::string_view key;
+  std::string_view value;
+  std::string_view joined;
+};
+
+inline constexpr Triple kTriples[] = {
+    {"q_proj", "k_proj", "v_proj", "qkv_proj"},
+    {"query", "key", "value", "qkv"},
+    {"q", "k", "v", "qkv"},
+    {"q_lin", "k_lin", "v_lin", "qkv_lin"},
 };
 
 enum class Cut : std::uint8_t {

@@ -7,11 +7,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-const Patterns kSideFiles{{"generation_config.json", "*processor_config.json", "tokenizer*.json",
-                           "special_tokens_map.json", "added_tokens.json", "normalizer.json",
-                           "vocab.*", "merges.txt", "chat_template.*", "*.model",
-                           "tokenizer.model.*", "tekken.json", "*.codes", "*.spm", "*.tiktoken",
-                           "*.py", "LICENSE*"}};
 const Patterns kTensorFiles{{"model.safetensors", "model.rank[0-9]*.safetensors"}};
 
 /// 64-bit FNV-1a.
@@ -30,12 +25,13 @@ std::optional<Description> descriptionOf(const fs::path& path) {
 }
 
 /// A packed folder's config names weftLt as its quantiser, and keeps the one that it had inside.
-json configFor(json config, bool packed) {
+json configFor(json config, bool packed, int ranks) {
   constexpr const char* kKey = "quantization_config";
   const json old = member(config, kKey);
   if (packed) {
     config[kKey] = {{"quant_method", kPackedKey}};
     if (!old.is_null()) config[kKey]["source"] = old;
+    if (ranks > 0) config[kKey]["ranks"] = ranks;
   } else if (member(old, "quant_method") == kPackedKey) {
     config[kKey] = member(old, "source");
     if (config[kKey].is_null()) config.erase(kKey);
@@ -48,16 +44,18 @@ json configFor(json config, bool packed) {
 Destination::Destination(const Checkpoint& input, const Options& options, bool packed)
     : options_(options), inputs_(input.paths()) {
   require(!options.output.empty(), "OUT is empty");
-  require(isFolder() || !is_directory(options.output), options.output.string(),
+  require(options_.writesFolder() || !is_directory(options.output), options.output.string(),
           " is a folder; end its name with / to write a model folder");
-  if (isFolder()) {
+  if (options_.writesFolder()) {
     const bool isModel = !input.config().whole().is_null();
     if (isModel)
-      sideFiles_["config.json"] = dumpJson(configFor(input.config().whole(), packed), 2) + "\n";
+      sideFiles_["config.json"] =
+          dumpJson(configFor(input.config().whole(), packed, options.ranks), 2) + "\n";
     for (const auto& entry : fs::directory_iterator(input.folder() / ".")) {
       const std::string name = entry.path().filename();
       if (!isModel || entry.is_directory() ||
-          !(kSideFiles.match(name) || model::matches(kQuantisersFiles, name)))
+          !(Patterns{model::wordsOf(kSideFiles)}.match(name) ||
+            model::matches(kQuantisersFiles, name)))
         continue;
       sideFiles_[name] = contentsOf(inputs_.emplace_back(entry.path()));
     }
@@ -67,7 +65,7 @@ Destination::Destination(const Checkpoint& input, const Options& options, bool p
   for (int rank = 0; rank < std::max(options.ranks, 1); ++rank) written_.push_back(pathOf(rank));
   for (const auto& [name, contents] : sideFiles_) written_.push_back(options.output / name);
   for (const fs::path& path : written_) requireReplaceable(path);
-  if (isFolder()) staging_.makeFolder(options.output);
+  if (options_.writesFolder()) staging_.makeFolder(options.output);
 }
 
 void Destination::findEarlierRun() {
@@ -88,7 +86,7 @@ Metadata Destination::checksums() const {
 }
 
 fs::path Destination::pathOf(int rank) const {
-  fs::path path = isFolder() ? options_.output / "model.safetensors" : options_.output;
+  fs::path path = options_.writesFolder() ? options_.output / "model.safetensors" : options_.output;
   if (options_.ranks > 0) path.replace_extension(text(".rank", rank, path.extension().string()));
   return path;
 }

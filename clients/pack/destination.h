@@ -10,6 +10,12 @@ namespace weftlt::pack {
 /// The contents of small files, by their names.
 using SideFiles = std::map<std::string, std::string>;
 
+/// What a folder gets from its input, besides the config and the tensors.
+inline constexpr std::string_view kSideFiles =
+    "generation_config.json *processor_config.json tokenizer*.json special_tokens_map.json "
+    "added_tokens.json normalizer.json vocab.* merges.txt chat_template.* *.model "
+    "tokenizer.model.* tekken.json *.codes *.spm *.tiktoken *.py LICENSE*";
+
 class Destination {
  public:
   /// A folder also gets the input's config and tokenizer, with the config as `packed` needs it.
@@ -23,7 +29,6 @@ class Destination {
   void commit();
 
  private:
-  bool isFolder() const { return !options_.output.has_filename(); }
   std::filesystem::path pathOf(int rank) const;
   bool isInput(const std::filesystem::path& path) const;
   bool isOwn(const std::filesystem::path& path) const;

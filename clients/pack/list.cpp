@@ -1,4 +1,5 @@
-#include <fmt/format.h>
+#include <cstdio>
+#include <iomanip>
 
 #include "file/description.h"
 #include "pack/commands.h"
@@ -11,9 +12,9 @@ void printRecipes(const std::vector<Recipe>& recipes) {
   std::size_t width = 4;
   for (const Recipe& recipe : recipes)
     width = std::max(width, std::min<std::size_t>(recipe.name.size(), 100));
-  const auto row = [&](const auto&... cells) {
-    fmt::print("{1:{0}}  {2:>7} {3:>7} {4:>7}  {5:14} {6:10} {7:11} {8:>12} {9:>8}\n", width,
-               cells...);
+  const auto row = [&](const std::string& name, const auto&... cells) {
+    std::printf("%-*s  %7s %7s %7s  %-14s %-10s %-11s %12s %8s\n", static_cast<int>(width),
+                name.c_str(), text(cells).c_str()...);
   };
   row("name", "M", "K", "experts", "type", "order", "gate", "bytes", "padding");
   for (const Recipe& recipe : recipes) {
@@ -22,10 +23,10 @@ void printRecipes(const std::vector<Recipe>& recipes) {
         aboutTensor(recipe.name, [&] { return recipe.shape.bytes(); });
     const double unpadded = static_cast<double>(m * k) * experts * bitsOf(format.type) / 8;
     row(printable(recipe.name), m, k, experts,
-        fmt::format("{}{}", Format::nameOf(format.type),
-                    format.groupSize > 0 ? fmt::format("/{}", format.groupSize) : ""),
+        text(Format::nameOf(format.type), format.groupSize > 0 ? text("/", format.groupSize) : ""),
         recipe.orderName(), recipe.gate.empty() ? "-" : recipe.gate, codes + scales + zeros,
-        fmt::format("{:.1f}%", 100 * (static_cast<double>(codes) / unpadded - 1)));
+        text(std::fixed, std::setprecision(1), 100 * (static_cast<double>(codes) / unpadded - 1),
+             "%"));
   }
 }
 
@@ -37,8 +38,8 @@ void list(const Options& options) {
   const std::vector<Recipe> recipes = packed ? Description::of(checkpoint.onlyFile()).recipes
                                              : planFiles(checkpoint, options).front();
   printRecipes(recipes);
-  fmt::print("{} weights {}{}\n", recipes.size(), packed ? "are packed" : "would be packed",
-             !packed && options.ranks > 1 ? " for rank 0" : "");
+  std::printf("%zu weights %s%s\n", recipes.size(), packed ? "are packed" : "would be packed",
+              !packed && options.ranks > 1 ? " for rank 0" : "");
 }
 
 }  // namespace weftlt::pack

@@ -33,19 +33,24 @@ struct Patterns {
   }
 };
 
+inline constexpr Index kPanelRows = 16;
+inline constexpr Format kQuantisedHead{WEFTLT_R_8I, WEFTLT_R_16F, 32};
+
 struct Options {
   std::filesystem::path input;
-  std::filesystem::path output;  // a folder if it ends in a slash
+  std::filesystem::path output;
   /// What floating weights become. They stay as they are if it is empty.
   std::optional<Format> format;
   std::optional<Format> headFormat;
   Patterns include, exclude, keep, transposed;
   std::vector<Join> joins;
-  bool joinsKnownPairs = true;
+  bool joinsKnownModules = true;
   std::optional<Encoding> gptqVersion;
   bool force = false;
   bool twoAtOnce = false;  // tensors, so that one is packed while the other is written
   int ranks = 0;           // 0 writes one file, with no rank in its name
+
+  bool writesFolder() const { return !output.empty() && !output.has_filename(); }
 };
 
 }  // namespace weftlt::pack

@@ -4,11 +4,11 @@
 
 namespace weftlt::pack {
 
-Output::Output(Destination& destination, int rank, const std::vector<TensorInfo>& made,
+Output::Output(const Stage& stage, const std::vector<TensorInfo>& made,
                std::vector<const StoredTensor*> copied, const Metadata& metadata)
     : copied_(std::move(copied)) {
   const std::string header = layOut(made, metadata);
-  file_ = &destination.stage(rank, headerBytes_ + dataBytes_);
+  file_ = stage(headerBytes_ + dataBytes_);
   const std::uint64_t length = header.size();
   file_->write(0, std::as_bytes(std::span(&length, 1)));
   file_->write(sizeof length, std::as_bytes(std::span(header)));

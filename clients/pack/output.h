@@ -1,18 +1,22 @@
 // Writes one safetensors file.
 #pragma once
 
+#include <functional>
 #include <set>
 
-#include "pack/destination.h"
+#include "pack/checkpoint.h"
 #include "pack/progress.h"
+#include "pack/staging.h"
 
 namespace weftlt::pack {
 
 class Output {
  public:
+  using Stage = std::function<const StagedFile*(std::uint64_t size)>;
+
   /// The data begins at a page, and the tensors whose sizes allow the widest alignment come first,
   /// so that each can be used where it is mapped. `copied` go through unchanged.
-  Output(Destination& destination, int rank, const std::vector<TensorInfo>& made,
+  Output(const Stage& stage, const std::vector<TensorInfo>& made,
          std::vector<const StoredTensor*> copied, const Metadata& metadata);
 
   std::uint64_t dataBytes() const { return dataBytes_; }

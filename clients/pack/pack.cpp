@@ -3,6 +3,7 @@
 
 #include "file/description.h"
 #include "pack/commands.h"
+#include "pack/destination.h"
 #include "pack/output.h"
 #include "pack/plan.h"
 #include "pack/slab.h"
@@ -32,8 +33,8 @@ class Rank {
   Rank(const Checkpoint& checkpoint, Description description, Destination& destination)
       : checkpoint_(checkpoint),
         description_(std::move(description)),
-        output_(destination, description_.rank, made(), tensorsBut(checkpoint, consumed()),
-                metadata()) {}
+        output_([&](std::uint64_t size) { return &destination.stage(description_.rank, size); },
+                made(), tensorsBut(checkpoint, consumed()), metadata()) {}
 
   std::uint64_t dataBytes() const { return output_.dataBytes(); }
 

@@ -19,7 +19,6 @@ Recipe recipeOf(const FoundWeight& weight) {
   recipe.bias = weight.borrowedBias;
   recipe.parts = {{source, {0, source.m}}};
   recipe.columns = {0, source.k};
-  recipe.isCopy = weight.isTied;
   return recipe;
 }
 
@@ -98,12 +97,15 @@ std::vector<Recipe> planRecipes(const Checkpoint& checkpoint, const Options& opt
   Recipes recipes;
   std::set<std::string> heads;
   for (const auto& [module, weight] : recogniseWeights(checkpoint, options)) {
-    recipes[module] = recipeOf(weight);
+    Recipe& recipe = recipes[module] = recipeOf(weight);
+    // A folder has a tied embedding once, as the head.
+    recipe.isCopy = weight.isTied &&
+                    (!options.writesFolder() || options.exclude.match(weight.source.weight.name));
     if (weight.isHead) heads.insert(module);
   }
   for (const Join& join : options.joins) joinGates(recipes, join);
   for (const auto& [gate, up, joined] : model::kPairs) {
-    if (options.joinsKnownPairs)
+    if (options.joinsKnownModules)
       joinGates(recipes, {std::string(gate), std::string(up), std::string(joined)});
   }
   stackExperts(recipes, checkpoint);
@@ -124,12 +126,52 @@ std::vector<Recipe> planRecipes(const Checkpoint& checkpoint, const Options& opt
   return planned;
 }
 
+/// Whether one matmul can give both, and each still be multiplied by itself.
+bool canFollow(const Recipe& upper, const Recipe& lower) {
+  return upper.shape.m % kPanelRows == 0 && upper.shape.format == lower.shape.format &&
+         upper.first().format() == lower.first().format() && upper.shape.experts == 1 &&
+         lower.shape.experts == 1 && upper.first().biasDtype() == lower.first().biasDtype() &&
+         upper.columns.begin == lower.columns.begin && upper.columns.end == lower.columns.end;
+}
+
+std::vector<Recipe> withAttentionJoined(const std::vector<Recipe>& given) {
+  Recipes recipes;
+  for (const Recipe& recipe : given) recipes[parentOf(recipe.name)] = recipe;
+  for (const Recipe& query : given) {
+    const std::string module = parentOf(query.name);
+    const auto* names = std::ranges::find(model::kTriples, leafOf(module), &model::Triple::query);
+    if (names == std::end(model::kTriples)) continue;
+    const auto beside = [&](std::string_view leaf) { return text(prefixOf(module), leaf); };
+    const auto key = recipes.find(beside(names->key));
+    const auto value = recipes.find(beside(names->value));
+    if (key == recipes.end() || value == recipes.end() || recipes.contains(beside(names->joined)) ||
+        !canFollow(query, key->second) || !canFollow(key->second, value->second))
+      continue;
+    Recipe& joined = recipes[beside(names->joined)] = query;
+    joined.name = beside(names->joined) + ".weight";
+    if (query.first().bias) joined.bias = beside(names->joined) + ".bias";
+    for (const auto& lower : {key, value}) {
+      for (const Part& part : lower->second.parts)
+        joined.parts.emplace_back(part).row += joined.shape.m;
+      joined.shape.m += lower->second.shape.m;
+      recipes.erase(lower);
+    }
+    recipes.erase(module);
+  }
+  std::vector<Recipe> all;
+  for (auto& [module, recipe] : recipes) all.push_back(std::move(recipe));
+  return all;
+}
+
 }  // namespace
 
 std::vector<std::vector<Recipe>> planFiles(const Checkpoint& checkpoint, const Options& options) {
   const std::vector<Recipe> recipes = planRecipes(checkpoint, options);
-  return options.ranks > 1 ? shardRecipes(recipes, checkpoint, options.ranks)
-                           : std::vector<std::vector<Recipe>>{recipes};
+  auto files = options.ranks > 1 ? shardRecipes(recipes, checkpoint, options.ranks)
+                                 : std::vector<std::vector<Recipe>>{recipes};
+  if (options.writesFolder() && options.joinsKnownModules)
+    std::ranges::transform(files, files.begin(), withAttentionJoined);
+  return files;
 }
 
 }  // namespace weftlt::pack

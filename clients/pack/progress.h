@@ -1,12 +1,12 @@
 #pragma once
 
-#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstdint>
 #include <cstdio>
 #include <mutex>
+#include <string>
 
 namespace weftlt::pack {
 
@@ -29,8 +29,8 @@ class Progress {
     const auto percent = static_cast<int>(100 * done_ / total_);
     if (percent == shown_) return;
     shown_ = percent;
-    fmt::print(stderr, "\r[{:<{}}] {:3}%", std::string(percent * kWidth / 100, '#'), kWidth,
-               percent);
+    std::fprintf(stderr, "\r[%-*s] %3d%%", kWidth, std::string(percent * kWidth / 100, '#').c_str(),
+                 percent);
   }
 
  private:

@@ -42,7 +42,8 @@ class Recogniser {
     const bool named = leaf == "weight" || leaf == "qweight" || leaf == "weight_packed";
     module_ = inBlocks ? name.substr(0, name.size() - 7) : named ? parentOf(name) : name;
     const Kind kind = architecture_.kindOf(module_);
-    if (kind.role == Role::other && !options_.include.match(name)) return std::nullopt;
+    const bool neverPacked = kind.role == Role::other || kind.role == Role::adapter;
+    if (neverPacked && !options_.include.match(name)) return std::nullopt;
     ModuleReader reader(checkpoint_, quantisation_, module_, tensor);
     if (inBlocks) return reader.mxfp4(name.substr(module_.size(), 1) + "scales");
     if (leaf == "qweight") return reader.gptqOrAwq(options_.gptqVersion);

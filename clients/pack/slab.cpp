@@ -8,8 +8,6 @@
 namespace weftlt::pack {
 namespace {
 
-constexpr Index kPanelRows = 16;
-
 /// One part's rows within a slab.
 template <Direction kDirection>
 struct Mover {

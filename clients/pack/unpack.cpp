@@ -1,5 +1,6 @@
 #include "file/description.h"
 #include "pack/commands.h"
+#include "pack/destination.h"
 #include "pack/output.h"
 #include "pack/slab.h"
 
@@ -91,7 +92,8 @@ void unpack(weftLtHandle_t handle, const Options& options) {
   Metadata metadata = checkpoint.metadata();
   metadata.erase(kPackedKey);
   Destination destination(checkpoint, options, false);
-  const Output output(destination, 0, restored, tensorsBut(checkpoint, consumed), metadata);
+  const Output output([&](std::uint64_t size) { return &destination.stage(0, size); }, restored,
+                      tensorsBut(checkpoint, consumed), metadata);
   Progress progress(output.dataBytes());
   for (const Recipe& recipe : recipes)
     aboutTensor(recipe.name, [&] { restore(handle, packed, recipe, output, progress); });

@@ -14,7 +14,7 @@ from architectures import EXPERTS, is_linear
 from torch import nn
 from transformers.core_model_loading import revert_weight_conversion
 
-from weftlt import _torch_optimize
+from weftlt.torch._survey import roles_of
 
 QUICK = [
     "BartForConditionalGeneration",
@@ -230,10 +230,10 @@ def check(name, program, folder):
     assert rows == expected_rows(model, stored) | tied_head(model, stored)
     check_gates(model, stored, listed(program, folder))
 
-    heads, routers = _torch_optimize._special_layers(model)
+    roles = roles_of(model)
     layers = {name: module for name, module in model.named_modules() if is_linear(module)}
-    for found, real in ((heads, heads_of(model)), (routers, routers_of(model))):
-        assert {name for name, layer in layers.items() if id(layer) in found} == {
+    for role, real in (("head", heads_of(model)), ("router", routers_of(model))):
+        assert {name for name, layer in layers.items() if roles.get(layer) == role} == {
             name for name, layer in layers.items() if layer in real
         }
     return True

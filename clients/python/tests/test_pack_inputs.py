@@ -43,7 +43,9 @@ def test_a_huge_shape_is_refused_in_little_memory(program, tmp_path):
 
 
 def test_an_argument_like_a_message_template_is_refused(program):
-    program("weftlt-pack", "--%canonical_option%x", fails="cannot contain %canonical_option%")
+    program(
+        "weftlt-pack", "--%canonical_option%x", fails='"--%canonical_option%x" is not an option'
+    )
 
 
 @pytest.mark.parametrize("present", [[1], [2], [1, 3], [2, 3]])

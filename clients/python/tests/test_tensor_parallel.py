@@ -114,9 +114,9 @@ def test_no_type_is_cut_without_its_proof():
 def test_the_ranks_together_give_each_block(program, tmp_path, model_type, ranks):
     model = tiny(model_type)
     model.save_pretrained(tmp_path / "model")
-    program("weftlt-pack", tmp_path / "model", f"{tmp_path}/packed/", "--tp", ranks)
+    program("weftlt-pack", tmp_path / "model", tmp_path / "packed.safetensors", "--tp", ranks)
     shards = [
-        rank_of(model, tmp_path / f"packed/model.rank{rank}.safetensors", rank, ranks)
+        rank_of(model, tmp_path / f"packed.rank{rank}.safetensors", rank, ranks)
         for rank in range(ranks)
     ]
 
