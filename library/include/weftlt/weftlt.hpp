@@ -329,12 +329,14 @@ struct LinearOptions {
   std::span<const weftLtTensor_t> operands = {};
   std::span<std::byte> workspace = {};
   weftLtStream_t stream = nullptr;
+  /// [N, M], such as a residual.
+  std::optional<MatrixView> addend = {};
 };
 
-/// y = epilogue(x * weight' + bias).
-inline void linear(weftLtHandle_t handle, const PackedWeight& weight, const MatrixView& x,
-                   const MatrixView& y, const LinearOptions& options = {}) {
-  const bool wide = x.type == WEFTLT_R_64F;
+/// The descriptor that `linear` makes, for a caller that keeps it between calls.
+inline MatmulDesc linearDesc(const PackedWeight& weight, weftLtDataType_t tokens,
+                             const LinearOptions& options) {
+  const bool wide = tokens == WEFTLT_R_64F;
   const weftLtComputeType_t single =
       options.mayRoundTokens ? WEFTLT_COMPUTE_32F_FAST_8I : WEFTLT_COMPUTE_32F;
   MatmulDesc desc(wide ? WEFTLT_COMPUTE_64F : single, wide ? WEFTLT_R_64F : WEFTLT_R_32F);
@@ -367,11 +369,21 @@ inline void linear(weftLtHandle_t handle, const PackedWeight& weight, const Matr
     desc.set(WEFTLT_MATMUL_DESC_EPILOGUE_OPERAND_COUNT,
              static_cast<std::int32_t>(options.operands.size()));
   }
+  return desc;
+}
+
+/// y = epilogue(x * weight' + bias + addend).
+inline void linear(weftLtHandle_t handle, const PackedWeight& weight, const MatrixView& x,
+                   const MatrixView& y, const LinearOptions& options = {}) {
+  const MatmulDesc desc = linearDesc(weight, x.type, options);
   const float singleOne = 1;
   const double wideOne = 1;
   const double zero = 0;  // in either type
-  check(weftLtMatmul(handle, desc, wide ? static_cast<const void*>(&wideOne) : &singleOne,
-                     weight.codes(), weight.layout(), x.data, x.layout(), &zero, nullptr, nullptr,
+  const void* one = x.type == WEFTLT_R_64F ? static_cast<const void*>(&wideOne) : &singleOne;
+  const auto& c = options.addend;
+  check(weftLtMatmul(handle, desc, one, weight.codes(), weight.layout(), x.data, x.layout(),
+                     c ? one : &zero, c ? c->data : nullptr,
+                     c ? static_cast<weftLtMatrixLayout_t>(c->layout()) : nullptr,
                      const_cast<void*>(y.data), y.layout(), nullptr, options.workspace.data(),
                      options.workspace.size(), options.stream));
 }
