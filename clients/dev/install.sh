@@ -53,7 +53,9 @@ install_slow_test_tools() {
   install_packages git:git
   [[ $(uname -m) != x86_64 ]] ||
     install_packages googletest "g++$gcc_suffix-aarch64-linux-gnu:aarch64-linux-gnu-g++"
-  pip_install "the quantisers' own packages" --no-deps -r "$requirements-makers.txt"
+  # Apart from the rest, since PEFT and transformers import them if they can.
+  pip_install "the quantisers' own packages" --no-deps --upgrade --target "$venv/makers" \
+    -r "$requirements-makers.txt"
 }
 
 # Sets clang_suffix to that of the newest Clang that is installed, or else that apt has.

@@ -22,3 +22,5 @@ assert all(importlib.resources.files(weftlt).joinpath(name).is_file() for name i
 y = weftlt.linear(np.ones((2, 40), np.float32), weftlt.pack(np.ones((3, 40), np.float32), "int8"))
 assert np.allclose(y, 40), y
 EOT
+venv/bin/weftlt-pack "$source_dir/clients/tests/pinned/model.safetensors" packed.safetensors --gptq-v1
+cmp <(venv/bin/weftlt-pack --list packed.safetensors | tail -1) <(echo "5 weights are packed")

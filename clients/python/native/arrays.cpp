@@ -25,7 +25,7 @@ std::optional<MatrixView> strided(MatrixView view, std::int64_t rowStride, std::
 
 }  // namespace
 
-weftLtDataType_t typeOf(const Input& array, const char* name) {
+std::optional<weftLtDataType_t> typeOf(nb::dlpack::dtype dtype) {
   struct Known {
     std::uint8_t code;  // DLPack's
     std::uint8_t bits;
@@ -40,12 +40,16 @@ weftLtDataType_t typeOf(const Input& array, const char* name) {
                                          {1, 8, WEFTLT_R_8U},
                                          {10, 8, WEFTLT_R_8F_E4M3},
                                          {12, 8, WEFTLT_R_8F_E5M2}}};
-  const nb::dlpack::dtype dtype = array.dtype();
   for (const Known& known : kKnown) {
     if (known.code == dtype.code && known.bits == dtype.bits && dtype.lanes == 1) return known.type;
   }
+  return std::nullopt;
+}
+
+weftLtDataType_t typeOf(const Input& array, const char* name) {
+  if (const auto type = typeOf(array.dtype())) return *type;
   throw Error(WEFTLT_STATUS_NOT_SUPPORTED,
-              std::string(name) + " has a " + std::to_string(dtype.bits) +
+              std::string(name) + " has a " + std::to_string(array.dtype().bits) +
                   "-bit dtype that weftLt lacks; use float32, bfloat16, float16 or float64");
 }
 

@@ -14,6 +14,8 @@ namespace nb = nanobind;
 using Input = nb::ndarray<nb::ro>;
 using Output = nb::ndarray<>;
 
+std::optional<weftLtDataType_t> typeOf(nb::dlpack::dtype dtype);
+
 /// Throws for a dtype that the library lacks.
 weftLtDataType_t typeOf(const Input& array, const char* name);
 

@@ -55,6 +55,17 @@ void Device::parallelFor(void* device, int count, weftLtTask_t task, void* taskD
       &job, 0, 0);
 }
 
+void Device::forRanges(std::int64_t count, std::size_t bytes,
+                       const std::function<void(std::int64_t, std::int64_t)>& work) const {
+  constexpr std::size_t kLeastSharedBytes = 128 << 10;
+  if (openMp_.parallel == nullptr || bytes < kLeastSharedBytes) return work(0, count);
+  const int tasks = openMp_.mostThreads();
+  auto task = [&](int index) { work(count * index / tasks, count * (index + 1) / tasks); };
+  parallelFor(
+      const_cast<Device*>(this), tasks,
+      [](void* data, int index) { (*static_cast<decltype(task)*>(data))(index); }, &task);
+}
+
 void Device::requireHolds(const Input& array, const char* name) const {
   const int type = array.device_type();
   const bool onGpu = type == nb::device::cuda::value;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 
 #include "arrays.h"
 
@@ -18,6 +19,10 @@ class Device {
 
   /// For the calling thread's next call.
   weftLtHandle_t handle() const;
+
+  /// Calls `work(begin, end)` on parts of [0, count), on several threads if `bytes` is worth it.
+  void forRanges(std::int64_t count, std::size_t bytes,
+                 const std::function<void(std::int64_t, std::int64_t)>& work) const;
 
   /// Refuses an array that lives elsewhere, which a CPU handle could not tell.
   void requireHolds(const Input& array, const char* name) const;

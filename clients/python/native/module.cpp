@@ -10,6 +10,10 @@
 
 #include "device.h"
 #include "files.h"
+#include "packer.h"
+#include "program.h"
+#include "quick.h"
+#include "watch.h"
 
 namespace weftlt::python {
 namespace {
@@ -38,6 +42,21 @@ WeightShape shapeOf(std::string_view type, std::optional<std::string_view> scale
     format.scaleType = *scaleType == "ue8m0" ? WEFTLT_R_8F_UE8M0 : Format::named(*scaleType).type;
   format.groupSize = groupSize.value_or(format.groupSize);
   return {format, m, k, experts};
+}
+
+std::optional<std::string_view> scaleNameOf(const Format& format) {
+  if (!format.quantised()) return std::nullopt;
+  return format.scaleType == WEFTLT_R_8F_UE8M0 ? "ue8m0" : Format::nameOf(format.scaleType);
+}
+
+/// The same bits, under another of DLPack's type codes.
+template <class... Access>
+nb::ndarray<nb::array_api, Access...> retyped(nb::ndarray<Access...> array, std::uint8_t code) {
+  const std::vector<std::size_t> shape(array.shape_ptr(), array.shape_ptr() + array.ndim());
+  nb::dlpack::dtype dtype = array.dtype();
+  dtype.code = code;
+  return {array.data(),       shape.size(), shape.data(),        array.cast(),
+          array.stride_ptr(), dtype,        array.device_type(), array.device_id()};
 }
 
 struct Weight {
@@ -94,27 +113,6 @@ class Operands {
  private:
   std::vector<weftLtTensorDescOpaque_t> descs_;
   std::vector<weftLtTensor_t> tensors_;
-};
-
-class Program {
- public:
-  Program() {
-    weftLtExpr_t made = nullptr;
-    check(weftLtExprCreate(&made));
-    expression_.reset(made, weftLtExprDestroy);
-  }
-
-  weftLtExpr_t get() const { return expression_.get(); }
-
-  template <class... Arguments>
-  weftLtNode_t add(auto function, Arguments... arguments) {
-    weftLtNode_t node = 0;
-    check(function(get(), arguments..., &node));
-    return node;
-  }
-
- private:
-  std::shared_ptr<weftLtExpression> expression_;
 };
 
 /// What few calls of linear have: groups, their mode, a program, its operands, and a workspace.
@@ -207,6 +205,10 @@ void defineClasses(nb::module_& module) {
       .def(nb::new_(&shapeOf), "dtype"_a, "scale_dtype"_a.none(), "group_size"_a.none(), "m"_a,
            "k"_a, "experts"_a)
       .def_prop_ro("group_size", [](const WeightShape& shape) { return shape.format.groupSize; })
+      .def_prop_ro("dtype",
+                   [](const WeightShape& shape) { return Format::nameOf(shape.format.type); })
+      .def_prop_ro("scale_dtype",
+                   [](const WeightShape& shape) { return scaleNameOf(shape.format); })
       .def("bytes", &WeightShape::bytes);
   nb::class_<Weight>(module, "Weight")
       .def(nb::init<const WeightShape&, const std::array<Input, 3>&>())
@@ -257,6 +259,13 @@ NB_MODULE(_native, module) {
   defineClasses(module);
   defineConstants(module);
   defineFiles(module);
+  definePacker(module);
+  defineQuickMatmul(module);
+  defineQuickRows(module);
+  defineWatch(module);
+  module.def("type_code", [](const Input& array) { return array.dtype().code; });
+  module.def("retyped", &retyped<>);
+  module.def("retyped", &retyped<nb::ro>);
   module.def("linear", &runLinear, nb::arg(), nb::arg(), nb::arg(), nb::arg().noconvert(),
              nb::arg().noconvert(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
              nb::arg().none());

@@ -6,7 +6,9 @@ import re
 import subprocess
 
 import pytest
+import tiny
 import torch
+import transformers
 from safetensors.torch import save_file
 
 import weftlt
@@ -59,9 +61,12 @@ def test_python_code_runs(language, code, program, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = (f"model.layers.0.mlp.{half}_proj.weight" for half in ("gate", "up"))
     save_file({name: torch.randn(32, 64) for name in names}, "model.safetensors")
+    tiny.language_model("llama").save_pretrained("model")
+    program("weftlt-pack", "model", "packed/")
     program("weftlt-pack", "model.safetensors", "packed.safetensors")
     given = {
         "weftlt": __import__("weftlt.torch"),
+        "AutoModelForCausalLM": transformers.AutoModelForCausalLM,
         "model": torch.nn.Sequential(torch.nn.Linear(64, 8)),
         "weight": torch.randn(64, 64),
         "experts": weftlt.pack(torch.randn(2, 64, 64)),

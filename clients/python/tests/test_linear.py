@@ -137,11 +137,37 @@ def test_grouped_linear_gives_each_expert_its_tokens(device, dtype):
         assert_rounded(y, F.pad(ACTIVATIONS["swiglu"](z), (0, 0, 0, 1)))
 
 
-def test_any_dlpack_array_goes_in_and_out_is_written_in_place():
-    class Foreign:
-        def __init__(self, array):
-            self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+class Foreign:
+    def __init__(self, array):
+        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
 
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float8_e4m3fn, torch.float8_e5m2])
+def test_a_foreign_array_may_have_a_type_that_numpy_lacks(dtype):
+    weight, x = torch.randint(-4, 5, (3, 8)).to(dtype), torch.randint(-4, 5, (2, 8)).bfloat16()
+    expected = x.float() @ weight.float().T
+    packed, out = weftlt.pack(Foreign(weight), "bfloat16"), torch.empty(2, 3, dtype=torch.bfloat16)
+    y = weftlt.linear(Foreign(x), packed)
+    assert y.dtype.name == "bfloat16"
+    np.testing.assert_allclose(y.astype(np.float32), expected, rtol=2**-8)
+    weftlt.linear(Foreign(x), packed, out=Foreign(out))
+    np.testing.assert_array_equal(out.float(), y.astype(np.float32))
+
+
+def test_a_write_is_refused_or_else_seen():
+    packed = weftlt.pack(np.ones((3, 4), np.float32))
+    packed.parts[0].flags.writeable = False
+    with pytest.raises(weftlt.Error, match="read-only"):
+        packed.update(np.zeros((3, 4), np.float32))
+
+    out = torch.ones(1, 3)
+    loss = (torch.ones(3, requires_grad=True) * out).sum()
+    weftlt.linear(torch.ones(1, 4), packed, out=out)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+
+
+def test_any_dlpack_array_goes_in_and_out_is_written_in_place():
     whole = np.zeros((2, 8), np.float32)
     ones = Foreign(np.ones((2, 5), np.float32))
     weftlt.linear(ones, weftlt.pack(ones), out=Foreign(whole[:, 3:5]))

@@ -1,205 +1,298 @@
+"""`optimize`: what it packs, what it fuses, and what it must leave."""
+
 import copy
 import gc
-import pathlib
-import subprocess
-import sys
 import weakref
 
 import pytest
+import tiny
 import torch
+import torch.nn.functional as F
 import transformers
+from tiny import assert_near, logits
 from torch import nn
+from torch.utils._python_dispatch import TorchDispatchMode
 
 import weftlt.torch
-
-SMALL = {
-    "vocab_size": 101,
-    "hidden_size": 48,
-    "intermediate_size": 70,
-    "num_hidden_layers": 2,
-    "num_attention_heads": 4,
-    "num_key_value_heads": 2,
-    "pad_token_id": 0,
-    "bos_token_id": 1,
-    "eos_token_id": 2,
-}
-T5 = {
-    "vocab_size": 101,
-    "d_model": 48,
-    "d_ff": 70,
-    "num_layers": 1,
-    "num_heads": 2,
-    "d_kv": 8,
-    "decoder_start_token_id": 0,
-}
+from weftlt.torch import PackedTensor, optimize
 
 
 @pytest.mark.parametrize(
     ("family", "settings", "activation"),
     [
-        ("llama", {**SMALL, "mlp_bias": True, "tie_word_embeddings": True}, "swiglu"),
-        ("llama", {**SMALL, "hidden_act": "gelu"}, "geglu_erf"),
-        ("gemma", {**SMALL, "head_dim": 12}, "geglu"),
-        ("phi3", SMALL, "swiglu"),
         (
-            "gpt2",
-            {
-                "vocab_size": 101,
-                "n_embd": 48,
-                "n_layer": 2,
-                "n_head": 4,
-                "bos_token_id": 1,
-                "eos_token_id": 2,
-            },
-            "gelu",
+            "llama",
+            {"mlp_bias": True, "attention_bias": True, "tie_word_embeddings": True},
+            "swiglu",
         ),
-        ("t5", {**T5, "feed_forward_proj": "gated-gelu"}, "geglu"),
-        ("t5", T5, "relu"),
+        ("llama", {"hidden_act": "gelu"}, "geglu_erf"),
+        ("gemma", {}, "geglu"),
+        ("phi3", {}, "swiglu"),
+        ("gpt2", {}, "gelu"),
+        ("t5", {"feed_forward_proj": "gated-gelu"}, "geglu"),
+        ("t5", {}, "relu"),
     ],
 )
-def test_optimize_keeps_the_logits_and_the_greedy_tokens(device, family, settings, activation):
-    kind = (
-        transformers.AutoModelForSeq2SeqLM if family == "t5" else transformers.AutoModelForCausalLM
-    )
-    stock = (
-        kind.from_config(transformers.AutoConfig.for_model(family, **settings)).to(device).eval()
-    )
-    model = weftlt.torch.optimize(copy.deepcopy(stock))
-    assert list(model.weftlt_report.changed.values()).count(f"feed-forward with {activation}") == 2
+def test_a_model_keeps_its_modules_its_logits_and_its_tokens(device, family, settings, activation):
+    stock = tiny.language_model(family, **settings).to(device)
+    model = copy.deepcopy(stock)
+    modules = list(model.named_modules())
+    assert optimize(model) is model and list(model.named_modules()) == modules
+    assert [(name, w.shape, w.dtype, w.device) for name, w in model.named_parameters()] == [
+        (name, w.shape, w.dtype, w.device) for name, w in stock.named_parameters()
+    ]
+    assert list(model.weftlt_report.changed.values()).count(f"feed-forward with {activation}") >= 2
     assert not model.weftlt_report.left
-    assert not any(
-        type(module).__name__ == "Conv1D" or isinstance(module, nn.Linear)
-        for module in model.modules()
-    )
-
-    tokens = torch.randint(3, 101, (2, 7), device=device)
-    torch.testing.assert_close(
-        model(tokens, labels=tokens).logits, stock(tokens, labels=tokens).logits
-    )
-    assert torch.equal(
-        *(one.generate(tokens, max_new_tokens=5, do_sample=False) for one in (model, stock))
-    )
+    assert_near(logits(model), logits(stock))
+    assert torch.equal(tiny.generated(model), tiny.generated(stock))
 
 
-def test_a_quantised_model_spares_its_head_reports_its_experts_and_is_not_saved(tmp_path):
-    config = transformers.AutoConfig.for_model("mixtral", **SMALL, num_local_experts=2)
-    model = weftlt.torch.optimize(transformers.AutoModelForCausalLM.from_config(config), "int4")
-    assert model.lm_head.packed.dtype == "int8"
-    assert model.model.layers[0].self_attn.q_proj.packed.dtype == "int4"
-    stacks = {
-        name.rpartition(".")[0] for name, weight in model.named_parameters() if weight.ndim == 3
-    }
-    assert set(model.weftlt_report.left) == stacks
-    with pytest.raises(RuntimeError, match="keep the original"):
-        model.save_pretrained(tmp_path)
+@pytest.mark.parametrize("name", ["BertModel", "ViTModel", "WhisperModel"])
+def test_an_encoder_has_its_activation_fused(name):
+    model, _ = tiny.find(name)
+    assert "feed-forward with gelu_erf" in optimize(model).weftlt_report.changed.values()
 
 
-def test_a_state_of_another_format_is_refused():
-    half, brain = (
-        weftlt.torch.Linear(torch.ones(4, 4), dtype=name) for name in ("float16", "bfloat16")
-    )
-    with pytest.raises(ValueError, match="float16"):
-        brain.load_state_dict(half.state_dict())
-    assert torch.equal(brain.weight, torch.ones(4, 4))
+def test_a_decode_step_runs_its_layers_and_norms_outside_pytorch():
+    model = optimize(tiny.language_model("llama"))
+    with torch.profiler.profile() as profile:
+        logits(model)
+    names = {event.key for event in profile.key_averages()}
+    assert not names & {"aten::linear", "aten::mm", "aten::silu", "aten::rsqrt", "aten::neg"}
+    assert not names & {"weftlt::unpack", "weftlt::linear"}
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "int8", "int4", "uint4", "fp8_e4m3", "mxfp4"])
+@pytest.mark.parametrize("family", ["llama", "gpt2", "mixtral", "gpt_oss"])
+def test_a_narrowed_model_computes_with_the_values_that_it_holds(device, family, dtype):
+    stock = tiny.language_model(family).to(device)
+    model = optimize(copy.deepcopy(stock), dtype, exact=True)
+    before = logits(stock)
+    stock.load_state_dict(model.state_dict())
+    assert_near(logits(model), logits(stock))
+    assert not torch.equal(logits(stock), before)
+    assert_near(logits(stock), before, 0.5)
+
+
+def test_heads_keep_more_bits_routers_stay_and_experts_are_grouped():
+    model = optimize(tiny.language_model("qwen2_moe"), "int4")
+    layer, report = model.model.layers[0], model.weftlt_report
+    assert model.lm_head.weight.format[:2] == ("int8", 32)
+    assert layer.self_attn.q_proj.weight.format.dtype == "int4"
+    assert layer.mlp.experts.down_proj.format.dtype == "int4"
+    assert type(layer.mlp.gate.weight) is type(layer.mlp.shared_expert_gate.weight) is nn.Parameter
+    assert report.changed["model.layers.0.mlp.experts"] == "experts"
+    with torch.profiler.profile() as profile:
+        logits(model)
+    assert "weftlt::unpack" not in {event.key for event in profile.key_averages()}
+
+    whisper, _ = tiny.find("WhisperForConditionalGeneration")
+    whisper.router = nn.Linear(64, 8)
+    optimize(whisper, "int4", head_dtype="bfloat16")
+    assert whisper.proj_out.weight.format.dtype == "bfloat16"
+    assert type(whisper.router.weight) is nn.Parameter and "router" in whisper.weftlt_report.left
 
 
 class Block(nn.Module):
-    def __init__(self, activation, limit=None):
+    def __init__(self, activation=F.silu, limit=None):
         super().__init__()
-        self.gate_proj, self.up_proj, self.down_proj = (
-            nn.Linear(8, 12),
-            nn.Linear(8, 12, False),
-            nn.Linear(12, 8),
-        )
+        self.gate_proj, self.up_proj = nn.Linear(64, 96), nn.Linear(64, 96, False)
+        self.down_proj = nn.Linear(96, 64)
         self.act_fn, self.limit = activation, limit
+        for weight in self.parameters():
+            weight.data.normal_(0, 0.02)
+
+    def forward(self, x, residual=None):
+        gate = self.gate_proj(x)
+        gate = gate if self.limit is None else gate.clamp(max=self.limit)
+        y = self.down_proj(self.act_fn(gate) * self.up_proj(x))
+        return y if residual is None else y + residual
+
+
+class OnlyForManyTokens(Block):
+    def forward(self, x):
+        y = self.down_proj(F.silu(self.gate_proj(x)) * self.up_proj(x))
+        return 2 * y if x.shape[0] > 3 else y
+
+
+class Counting(Block):
+    calls = 0
 
     def forward(self, x):
-        return self.down_proj(
-            self.act_fn(self.gate_proj(x)) * self.up_proj(x).clamp(-1e30, self.limit)
-        )
+        self.calls += 1
+        return self.calls * self.down_proj(F.silu(self.gate_proj(x)) * self.up_proj(x))
 
 
-def test_optimize_frees_the_originals_and_says_what_it_left():
-    shared = nn.Linear(8, 8)
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: Block(limit=30),
+        lambda: Block(lambda z: F.silu(z).clamp(max=30)),
+        lambda: Block(nn.Tanh()),
+        OnlyForManyTokens,
+        Counting,
+    ],
+)
+@torch.no_grad()
+def test_a_block_that_does_more_is_not_fused(make):
+    stock = make()
+    model = optimize(copy.deepcopy(stock))
+    assert model.weftlt_report.left[""].startswith("not fused")
+    for x in (torch.randn(2, 64), 500 * torch.randn(5, 64)):
+        assert_near(model(x), stock(x))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda block: setattr(block, "limit", 0.01),
+        lambda block: setattr(block, "act_fn", F.relu),
+        lambda block: block.up_proj.register_forward_hook(lambda _, x, y: 2 * y),
+        lambda block: block.register_forward_pre_hook(lambda _, x: 2 * x[0]),
+        lambda block: setattr(block.up_proj, "forward", lambda x: x.new_ones(96)),
+        lambda block: setattr(block.up_proj, "bias", nn.Parameter(torch.ones(96))),
+        lambda block: setattr(block.up_proj, "weight", nn.Parameter(torch.ones(96, 64))),
+        lambda block: setattr(block, "down_proj", nn.Identity()),
+        lambda block: block.gate_proj.bias.add_(1),
+        lambda block: setattr(block.gate_proj.bias, "data", torch.ones(96)),
+        lambda block: block.gate_proj.weight.mul_(2),
+    ],
+)
+@torch.no_grad()
+def test_a_later_change_to_a_fused_block_takes_effect(change):
+    stock, x = Block(), torch.randn(3, 64)
+    model = optimize(copy.deepcopy(stock))
+    assert model.weftlt_report.changed[""] == "feed-forward with swiglu"
+    assert_near(model(x), stock(x))
+    change(stock), change(model)
+    assert_near(model(x), stock(x))
+
+
+@torch.no_grad()
+def test_a_fused_block_takes_what_its_forward_takes():
+    stock, x = Block(), torch.randn(3, 64)
+    model = optimize(copy.deepcopy(stock))
+    for args, kwargs in (((x, x), {}), ((x,), {"residual": x}), ((), {"x": x}), ((x[0],), {})):
+        assert_near(model(*args, **kwargs), stock(*args, **kwargs))
+    for other in (x[:0], torch.randn(64, 5).T, torch.randn(2, 3, 128)[..., ::2]):
+        assert_near(model(other), stock(other))
+
+
+@torch.no_grad()
+def test_q_k_and_v_each_get_the_product_of_their_own_input():
+    stock = tiny.language_model("llama", attention_bias=True).model.layers[0].self_attn
+    for step in ("same", "another", "written", "bias"):
+        model, x = optimize(copy.deepcopy(stock)), torch.randn(2, 64)
+        reference = copy.deepcopy(stock)
+        assert_near(model.q_proj(x), reference.q_proj(x))
+        x = torch.randn(2, 64) if step == "another" else x
+        x.numpy()[0, 0] += step == "written"
+        for one in (model, reference):
+            one.k_proj.bias += step == "bias"
+        for name in ("k_proj", "v_proj", "v_proj", "q_proj"):
+            assert_near(getattr(model, name)(x), getattr(reference, name)(x))
+
+
+def test_the_originals_are_freed_and_the_report_says_what_was_left():
+    class Scaled(nn.Linear):
+        pass
+
+    shared = nn.Linear(64, 64)
     model = nn.Sequential(
-        Block(nn.SiLU()),
-        Block(nn.Tanh()),
-        Block(nn.SiLU(), 7),
-        nn.Linear(8, 8),
-        nn.Linear(8, 8),
-        shared,
-        shared,
+        Block(), nn.Linear(64, 64), nn.Linear(64, 64), Scaled(64, 64), shared, shared
     )
-    model[3].register_forward_hook(lambda module, inputs, output: 2 * output)
-    x = 9 * torch.randn(5, 8)
+    model[1].register_forward_hook(lambda module, inputs, output: 2 * output)
+    x = torch.randn(5, 64)
     expected = model(x).detach()
     original = weakref.ref(model[0].down_proj.weight)
 
-    weftlt.torch.optimize(model, exclude=["4"])
+    optimize(model, exclude=["2"])
     gc.collect()
-    assert original() is None and model[5] is model[6]
-    torch.testing.assert_close(model(x), expected)
+    assert original() is None and model[4] is model[5]
+    assert_near(model(x), expected)
     assert model.weftlt_report.left == {
-        "1": "not fused: its activation is not one of weftLt's",
-        "2": "not fused: it does more than a feed-forward block",
-        "3": "it has hooks",
-        "4": "it is excluded",
+        "1": "it has hooks",
+        "2": "it is excluded",
+        "3": "a Scaled may do more than a linear layer",
     }
 
 
-def test_layers_can_be_copied_saved_and_cast():
-    block, other = Block(nn.SiLU()), Block(nn.SiLU())
-    mlp, blank = (
-        weftlt.torch.GatedMLP(b.gate_proj, b.up_proj, b.down_proj, dtype="int8")
-        for b in (block, other)
-    )
-    x = torch.randn(3, 8)
-    y = mlp(x)
-    torch.testing.assert_close(y, block(x), atol=0.02, rtol=0)
-    assert not torch.equal(blank(x), y)
-    blank.load_state_dict(mlp.state_dict())
-    assert torch.equal(blank(x), y) and torch.equal(copy.deepcopy(mlp)(x), y)
-    torch.testing.assert_close(mlp.bfloat16()(x.bfloat16()).float(), y, atol=0.02, rtol=0)
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"dtype": "int4"}, "scale|finite|NaN"),
+        ({"dtype": "int3"}, "int3"),
+        ({"dtype": "int4", "group_size": 33}, "33"),
+        ({"head_dtype": "float64"}, "float64"),
+    ],
+)
+def test_a_failure_changes_nothing(options, cause):
+    model = tiny.language_model("llama")
+    model.model.layers[1].mlp.down_proj.weight.data[0, 0] = 1e30
+    state = copy.deepcopy(model.state_dict())
+    with pytest.raises(weftlt.Error, match=cause):
+        optimize(model, **options)
+    assert not hasattr(model, "weftlt_report")
+    for name, weight in model.named_parameters():
+        assert type(weight) is nn.Parameter and weight.requires_grad
+        assert torch.equal(weight, state[name])
 
 
-@pytest.mark.parametrize("dtype", [None, "uint4"])
-def test_torch_compile_makes_one_graph(device, dtype):
-    model = weftlt.torch.optimize(Block(nn.SiLU()).to(device), dtype)
-
-    def function(x):
-        return torch.ops.weftlt.permute(torch.ops.weftlt.swiglu(model(x), x), [1, 0], 2.0)
-
-    compiled = torch.compile(
-        function, fullgraph=True, dynamic=True, backend="inductor" if dtype else "aot_eager"
-    )
-    for tokens in (3, 5):
-        x = torch.randn(tokens, 8, device=device)
-        assert torch.equal(compiled(x), function(x))
+def test_a_second_call_does_its_work():
+    stock = tiny.language_model("llama")
+    once = optimize(copy.deepcopy(stock), "int4")
+    assert torch.equal(logits(optimize(optimize(stock), "int4")), logits(once))
 
 
-def test_the_tensor_parallel_sample_matches_one_process():
-    sample = pathlib.Path(__file__).parents[3] / "samples" / "tensor_parallel.py"
-    launcher = [
-        sys.executable,
-        "-m",
-        "torch.distributed.run",
-        "--standalone",
-        "--local-addr",
-        "127.0.0.1",
-        "--nproc-per-node",
-        "2",
-    ]
-    result = subprocess.run([*launcher, sample], capture_output=True, text=True, timeout=120)
-    assert result.returncode == 0, result.stderr
-    assert "2 ranks differ from one process by" in result.stdout
+def test_the_default_device_does_not_matter():
+    model, x = Block(), torch.randn(2, 64)
+    expected = model(x)
+    with torch.device("meta"):
+        optimize(model)
+        assert optimize(Block()).weftlt_report.left["up_proj"] == "its weight is on meta"
+    assert isinstance(model.up_proj.weight, PackedTensor)
+    assert_near(model(x), expected)
 
 
-def test_the_router_is_left_and_the_models_own_head_keeps_more_bits():
-    config = transformers.WhisperConfig(
-        d_model=48, encoder_layers=1, decoder_layers=1, encoder_ffn_dim=32, decoder_ffn_dim=32
-    )
-    model = transformers.WhisperForConditionalGeneration(config)
-    model.router = router = torch.nn.Linear(64, 8)
-    weftlt.torch.optimize(model, "int4", head_dtype="int8")
-    assert model.router is router and "router" in model.weftlt_report.left
-    assert "int8" in repr(model.proj_out) and "int4" in repr(model.model.decoder.layers[0].fc1)
+def test_a_model_is_tied_resized_and_cast_as_a_stock_one():
+    stock = tiny.language_model("llama", tie_word_embeddings=True)
+    model = optimize(copy.deepcopy(stock))
+    assert model.lm_head.weight is model.model.embed_tokens.weight
+    for change in (
+        lambda one: one.tie_weights(),
+        lambda one: one.double(),
+        lambda one: one.float(),
+        lambda one: one.resize_token_embeddings(100),
+        lambda one: one.resize_token_embeddings(140, mean_resizing=False),
+    ):
+        for one in (stock, model):
+            torch.manual_seed(1)
+            change(one)
+        assert_near(logits(model), logits(stock))
+
+
+def test_mamba_reads_its_heads_type_for_nothing_and_is_cast():
+    class NoOperators(TorchDispatchMode):
+        def __torch_dispatch__(self, function, *_, **__):
+            raise AssertionError(function)
+
+    stock = tiny.language_model("mamba")
+    model = optimize(copy.deepcopy(stock))
+    with NoOperators():
+        assert (model.lm_head.weight.dtype, model.device) == (torch.float32, torch.device("cpu"))
+    assert_near(logits(model.to(torch.bfloat16)), logits(stock.to(torch.bfloat16)), 0.03)
+
+
+@torch.no_grad()
+def test_pytorchs_own_transformer_layer_reads_packed_weights():
+    stock, x = nn.TransformerEncoderLayer(64, 4, 96, batch_first=True).eval(), torch.randn(2, 5, 64)
+    assert_near(optimize(copy.deepcopy(stock))(x), stock(x))
+
+
+def test_generation_compiles_into_one_graph():
+    stock = tiny.language_model("mixtral")
+    config = transformers.CompileConfig(fullgraph=True, backend="aot_eager", mode=None)
+    config._compile_all_devices = True
+    options = {"cache_implementation": "static", "compile_config": config}
+    model = optimize(copy.deepcopy(stock))
+    assert torch.equal(tiny.generated(model, **options), tiny.generated(stock))

@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 
 from . import _native
@@ -14,6 +15,14 @@ Array = Any
 """A NumPy array, a PyTorch tensor, or anything with DLPack."""
 
 _DLPACK_CUDA = 2
+_DLPACK_UNSIGNED = 1
+# DLPack's codes of the types that NumPy has only through ml_dtypes, and cannot exchange itself.
+_EXTRA_TYPES = {
+    4: np.dtype(ml_dtypes.bfloat16),
+    10: np.dtype(ml_dtypes.float8_e4m3fn),
+    12: np.dtype(ml_dtypes.float8_e5m2),
+}
+_CODES = {dtype: code for code, dtype in _EXTRA_TYPES.items()}
 
 
 @functools.cache
@@ -26,22 +35,44 @@ def set_num_threads(threads: int) -> None:
     _device(False, 0).set_threads(threads)
 
 
+def _export(array: Array) -> Any:
+    code = _CODES.get(array.dtype)
+    return array if code is None else _native.retyped(array.view(f"u{array.itemsize}"), code)
+
+
+class _Producer:
+    """nanobind looks for DLPack on an array's class, and a proxy may have it on the instance."""
+
+    def __init__(self, array: Array) -> None:
+        self._array = array
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return self._array.__dlpack__(**options)
+
+    def __dlpack_device__(self) -> Any:
+        return self._array.__dlpack_device__()
+
+
 class Library:
     """NumPy, which also takes in the CPU arrays of libraries that we do not know."""
 
+    quick: Any = None  # PyTorch's tensors have calls that are whole in C++
+
     def __init__(self) -> None:
         self.module: Any = np
-        self.export: Callable[[Array], Any] = lambda array: array
+        self.export: Callable[[Array], Any] = _export
 
     def adopt(self, array: Array) -> Array:
         """The same memory as an array of this library."""
         if isinstance(array, self.module.ndarray):
             return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder())
-        return (
-            self.module.from_dlpack(array)
-            if hasattr(array, "__dlpack__")
-            else self.module.asarray(array)
-        )
+        if not hasattr(array, "__dlpack__"):
+            return self.module.asarray(array)
+        array = _Producer(array)
+        dtype = _EXTRA_TYPES.get(_native.type_code(array))
+        if dtype is None:
+            return self.module.from_dlpack(array)
+        return self.module.from_dlpack(_native.retyped(array, _DLPACK_UNSIGNED)).view(dtype)
 
     def place(self, array: Array) -> tuple[_native.Device, int]:
         """The device, and the stream that work on it should go to."""
@@ -58,6 +89,9 @@ class Library:
 
     def contiguous(self, array: Array) -> Array:
         return self.module.ascontiguousarray(array)
+
+    def note_write(self, array: Array) -> None:
+        pass
 
     def storage(self, like: Array, size: int) -> Array:
         """Bytes that begin a cache line. NumPy asks for huge pages where they help."""
@@ -86,9 +120,12 @@ class _Torch(Library):
         cpu = _native.Device(False, 0)
         cpu.share_openmp(os.path.join(self.module.__path__[0], "lib", "libtorch_cpu.so"))
         self._cpu = (cpu, 0)
+        self.quick = _native.Torch(cpu, self.module)
 
     def adopt(self, array: Array) -> Array:
         if isinstance(array, self.module.Tensor):
+            if hasattr(array, "dense"):  # a packed weight
+                return array.dense()
             return (
                 array.resolve_neg().resolve_conj() if array.is_neg() or array.is_conj() else array
             )
@@ -117,6 +154,9 @@ class _Torch(Library):
 
     def contiguous(self, array: Array) -> Array:
         return array.contiguous()
+
+    def note_write(self, array: Array) -> None:
+        self.module.autograd.graph.increment_version(array)
 
     def storage(self, like: Array, size: int) -> Array:
         if like.is_cpu:
@@ -149,9 +189,12 @@ def export_output(out: Array, shape: Sequence[int]) -> Any:
     """The caller's own `out`, checked."""
     if isinstance(out, np.ndarray) and not out.dtype.isnative:
         raise _native.Error("out is not in this machine's byte order")
+    if hasattr(out, "dense"):
+        raise _native.Error("out is a packed weight")
     out = library_of(out).adopt(out)
     if tuple(out.shape) != tuple(shape):
         raise _native.Error(f"out has the shape {tuple(out.shape)}; it must be {tuple(shape)}")
     if isinstance(out, np.ndarray) and not out.flags.writeable:
         raise _native.Error("out is read-only")
+    library_of(out).note_write(out)
     return library_of(out).export(out)

@@ -11,7 +11,7 @@ from ._arrays import Array
 from ._weight import PackedWeight
 
 # NumPy's names where it has the type, and else PyTorch's.
-_DTYPES = {
+DTYPES = {
     "F64": "float64",
     "F32": "float32",
     "F16": "float16",
@@ -37,7 +37,7 @@ class _Arrays:
         return self._torch.from_numpy(data).to(self._device) if self._torch else data
 
     def dtype(self, stored: str) -> Any:
-        name = _DTYPES.get(stored, "")
+        name = DTYPES.get(stored, "")
         if self._torch:
             return getattr(self._torch, name, None)
         return np.dtype(name) if name and "float8" not in name and name != "bfloat16" else None
@@ -55,7 +55,7 @@ class _Arrays:
 
     def weight(self, entry: _native.PackedEntry) -> PackedWeight:
         codes, scales, zeros = [*entry.tensors, None, None][:3]
-        scale_dtype = scales and ("ue8m0" if scales.dtype == "F8_E8M0" else _DTYPES[scales.dtype])
+        scale_dtype = scales and ("ue8m0" if scales.dtype == "F8_E8M0" else DTYPES[scales.dtype])
         floating = entry.source_dtype in ("F64", "F32", "F16", "BF16")
         return PackedWeight(
             [self.bytes(part.name if part else None) for part in (codes, scales, zeros)],
@@ -78,7 +78,10 @@ def load(
     it must not be overwritten in place while they are in use. With `copy` it is read into memory.
     """
     os.stat(path)  # so that a missing file is a FileNotFoundError
-    file = _native.PackedFile(path, copy)
+    return read(_native.PackedFile(path, copy), device)
+
+
+def read(file: _native.PackedFile, device: Any) -> dict[str, PackedWeight | Array]:
     arrays, entries = _Arrays(file, device), file.entries()
     parts = {part.name for entry in entries.values() for part in entry.tensors}
     return {name: arrays.weight(entry) for name, entry in entries.items()} | {

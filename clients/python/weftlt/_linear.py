@@ -36,6 +36,19 @@ def resolve(activation: str | Expression | None) -> tuple[int, Expression | None
     return _ACTIVATIONS[activation]
 
 
+def quick_matmul(
+    quick: _native.Torch,
+    shape: _native.Shape,
+    exact: bool,
+    activation: str | Expression | None = None,
+    gate_layout: str = "gate_up",
+) -> _native.Matmul:
+    epilogue, expression, gated = resolve(activation)
+    program = expression._program(True, 0) if expression else None
+    layout = GATE_LAYOUTS[gate_layout]
+    return _native.Matmul(quick, shape, epilogue, program, gated, layout, not exact)
+
+
 def _as_rows(library: Library, operand: Array, shape: Sequence[int]) -> Array:
     """The library sees the result's leading axes as one."""
     operand = library.adopt(operand)
@@ -153,6 +166,18 @@ def linear(
     Against an int8 or 4-bit weight the CPU rounds x to int8 by groups, unless `exact`.
     With `batch_invariant`, a token's bits do not depend on the other tokens.
     """
+    quick = w._library.quick if type(w) is PackedWeight and len(w.shape) == 2 else None
+    if (
+        quick
+        and out is None
+        and not (operands or batch_invariant or type(activation) is Expression)
+    ):
+        key = (exact, activation, w.gate_layout)
+        matmul = w._matmuls.get(key) or w._matmuls.setdefault(
+            key, quick_matmul(quick, w._shape, *key)
+        )
+        if (y := matmul.run(x, w.parts, bias, None)) is not None:
+            return y
     return _run(x, w, bias, activation, operands, out, exact, batch_invariant, None)
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from . import _native
 from ._arrays import Array, library_of
 
@@ -25,7 +27,7 @@ class PackedWeight:
         gate_layout: str = "gate_up",
         source_dtype: Any = None,
     ) -> None:
-        native_shape = _shape_of(shape, dtype, group_size, scale_dtype)
+        native_shape = shape_of(shape, dtype, group_size, scale_dtype)
         if gate_layout not in GATE_LAYOUTS:
             raise _native.Error(
                 f"gate_layout is {gate_layout!r}; it must be one of {', '.join(GATE_LAYOUTS)}"
@@ -39,6 +41,8 @@ class PackedWeight:
         self.source_dtype = source_dtype
         self._quantised = "float" not in dtype
         self._library = library_of(parts[0])
+        self._shape = native_shape
+        self._matmuls: dict[Any, _native.Matmul] = {}
         self._native = _native.Weight(native_shape, [self._library.export(part) for part in parts])
 
     @property
@@ -47,13 +51,13 @@ class PackedWeight:
 
     def update(self, weight: Array) -> None:
         """Packs new values into the same memory, which a captured graph may be using."""
+        if not all(part.flags.writeable for part in self.parts if isinstance(part, np.ndarray)):
+            raise _native.Error("the packed weight's memory is read-only")
         library = library_of(weight)
         weight = library.adopt(weight)
         if tuple(weight.shape) != self.shape:
             raise _native.Error(f"the weight is {tuple(weight.shape)}; it must be {self.shape}")
-        if getattr(weight.dtype, "kind", "f") != "f" or not getattr(
-            weight.dtype, "is_floating_point", True
-        ):
+        if "float" not in str(weight.dtype):
             raise _native.Error(f"the weight is {weight.dtype}; it must have a floating type")
         # The library quantises from f32 or 16 bits.
         if weight.dtype.itemsize == 1 or (weight.dtype.itemsize == 8 and self._quantised):
@@ -90,7 +94,7 @@ class PackedWeight:
         )
 
 
-def _shape_of(
+def shape_of(
     shape: Sequence[int], dtype: str, group_size: int | None, scale_dtype: str | None
 ) -> _native.Shape:
     if len(shape) not in (2, 3):
@@ -118,7 +122,7 @@ def pack(
     weight = library.adopt(weight)
     library.place(weight)
     name = name_of(weight.dtype if dtype is None else dtype)
-    sizes = _shape_of(weight.shape, name, group_size, None).bytes()
+    sizes = shape_of(weight.shape, name, group_size, None).bytes()
     parts = [library.storage(weight, size) for size in sizes]
     packed = PackedWeight(parts, weight.shape, name, group_size, None, gate_layout, weight.dtype)
     packed.update(weight)
