@@ -8,7 +8,7 @@ import torch
 import transformers
 from safetensors.torch import save_file
 
-import weftlt
+import weftlt.torch
 
 pytestmark = [
     pytest.mark.makers,
@@ -40,6 +40,13 @@ def assert_packs_to(program, folder, expected, step):
         weight = packed[f"{name}.weight"]
         assert "float" not in weight.dtype
         torch.testing.assert_close(weight.unpack().float(), values.float(), rtol=step, atol=0)
+    if "a" in expected:  # one layer, which is no model
+        return
+    program("weftlt-pack", folder, f"{folder}/served/")
+    model = transformers.AutoModelForCausalLM.from_pretrained(folder / "served", dtype="float32")
+    for name, layer in projections(model).items():
+        torch.testing.assert_close(layer.weight.dense(), expected[name].float(), rtol=step, atol=0)
+    assert model(torch.arange(8)[None]).logits.isfinite().all()
 
 
 INT4 = {"num_bits": 4, "strategy": "group", "group_size": 64}
