@@ -23,8 +23,8 @@ STEP = 1 if os.environ.get("WEFTLT_SWEEP") == "all" else 12
 
 def results(model, inputs):
     torch.manual_seed(0)  # some draw numbers even in eval mode
-    tensors = (one for one in tree_leaves(model(**inputs)) if isinstance(one, torch.Tensor))
-    return next(tensor for tensor in tensors if tensor.is_floating_point()).nan_to_num(0, 0, 0)
+    tensors = [one for one in tree_leaves(model(**inputs)) if isinstance(one, torch.Tensor)]
+    return next(filter(torch.is_floating_point, tensors), tensors[0]).nan_to_num(0, 0, 0)
 
 
 def generate(model, inputs):
@@ -51,6 +51,23 @@ def test_the_results_are_the_same(name):
     model, inputs = tiny.find(name)
     check(model, inputs)
     assert "linear" in model.weftlt_report.changed.values()
+
+
+def test_a_forward_that_recurs_or_reads_an_empty_cell():
+    def halved(x, times):
+        return halved(x / 2, times - 1) if times else x
+
+    class Recurring(torch.nn.Sequential):
+        def forward(self, x):
+            return halved(self[0](x), 2)
+
+    class Early(torch.nn.Sequential):
+        def forward(self, x):
+            return later(x) if self.training else self[0](x)
+
+    for kind in (Recurring, Early):
+        check(kind(torch.nn.Linear(8, 8)).eval(), {"x": torch.randn(2, 8)})
+    later = None
 
 
 def test_a_block_that_several_layers_share():

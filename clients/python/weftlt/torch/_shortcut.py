@@ -78,8 +78,11 @@ def _plan_part(module: nn.Module, dtype: torch.dtype) -> Plan | None:
 def plan_of(module: nn.Module, dtype: torch.dtype, evaluating: bool = False) -> Plan:
     """With `evaluating`, as if the module were in eval mode."""
     with torch.inference_mode(False), torch.no_grad(), torch._C.DisableTorchFunctionSubclass():
-        whole = _plan_whole(module, dtype, evaluating)
-        return whole if whole.step else _plan_part(module, dtype) or whole
+        try:
+            whole = _plan_whole(module, dtype, evaluating)
+            return whole if whole.step else _plan_part(module, dtype) or whole
+        except Exception as error:  # any module's code is read here, and no shortcut is needed
+            return Plan((), [], f"its code could not be followed: {error!r}")
 
 
 class Shortcut:

@@ -56,7 +56,7 @@ class Watch:
     def __init__(self, root: nn.Module | None) -> None:
         self.values: list[Any] = []
         self._root = root
-        self._seen: set[tuple[int, frozenset[str]]] = set()
+        self._seen: set[tuple[Any, Any]] = set()
         for hooks in HOOKS:
             self._note(getattr(nn.modules.module, "_global" + hooks))
 
@@ -91,6 +91,9 @@ class Watch:
         found = names_in(function.__code__) if isinstance(function, FunctionType) else None
         if found is None:
             raise Unproven("its forward changes more than its own variables")
+        if (function, id(owner)) in self._seen:
+            return
+        self._seen.add((function, id(owner)))
         names, outer = found
         if any(name.startswith(("is_", "get_")) and hasattr(torch, name) for name in names):
             raise Unproven("its forward asks for PyTorch's state")
