@@ -35,7 +35,7 @@ def compare(title: str, runs: dict[str, Callable[[], Any]], rounds: int) -> None
         for name, run in runs.items():
             time.sleep(0.05)  # for the last one's threads to stop spinning
             times[name].append(timeit.timeit(run, number=1))
-        if sum(map(sum, times.values())) > 6 * rounds and turn > 0:
+        if sum(map(sum, times.values())) > 12 * rounds and turn > 0:
             break
     stock, *others = ((name, values[1:]) for name, values in times.items())
     ratios = (
