@@ -75,8 +75,10 @@ def time_first_token(name: str, scratch: pathlib.Path) -> None:
 def run_model(name: str, arguments: argparse.Namespace, scratch: pathlib.Path) -> bool:
     print(f"{name}, {torch.get_num_threads()} threads; speeds are over stock f32")
     stock = load(name)
-    ours = {dtype: weftlt.torch.optimize(copy.deepcopy(stock), dtype) for dtype in TYPES[::-1]}
-    ours = dict(reversed(ours.items()))
+    shared = {id(weight): weight for weight in stock.parameters()}  # a copy may not fit in memory
+    ours = {
+        dtype: weftlt.torch.optimize(copy.deepcopy(stock, dict(shared)), dtype) for dtype in TYPES
+    }
     peers = {}
     if arguments.peers:
         from .peers import peers_of
