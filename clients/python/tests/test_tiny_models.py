@@ -1,6 +1,7 @@
 """`optimize` on every architecture that runs as a tiny model. WEFTLT_SWEEP=all takes them all."""
 
 import contextlib
+import copy
 import os
 
 import architectures
@@ -68,6 +69,26 @@ def test_a_forward_that_recurs_or_reads_an_empty_cell():
     for kind in (Recurring, Early):
         check(kind(torch.nn.Linear(8, 8)).eval(), {"x": torch.randn(2, 8)})
     later = None
+
+
+def activate(x):
+    return torch.relu(x)
+
+
+@torch.no_grad()
+def test_a_helper_that_is_replaced_later_takes_effect(monkeypatch):
+    class Block(torch.nn.Sequential):
+        def forward(self, x):
+            return activate(self.layer(x))
+
+    block, x = Block(), torch.randn(2, 8)
+    block.layer = torch.nn.Linear(8, 8)
+    llama = tiny.language_model("llama")
+    ours = [weftlt.torch.optimize(copy.deepcopy(model)) for model in (block, llama)]
+    monkeypatch.setitem(globals(), "activate", torch.tanh)
+    monkeypatch.setattr("transformers.models.llama.modeling_llama.rotate_half", torch.neg)
+    tiny.assert_near(ours[0](x), block(x))
+    tiny.assert_near(tiny.logits(ours[1]), tiny.logits(llama))
 
 
 def test_a_block_that_several_layers_share():

@@ -18,6 +18,7 @@ from ._trace import match, trace
 from ._watch import OWN_ATTRIBUTES, Unproven, Watch
 
 _ROTARY = "apply_rotary_pos_emb"
+_HALF_TURN = "rotate_half"  # its helper
 
 
 def _rotated(q: Tensor, k: Tensor, cos: Tensor, sin: Tensor) -> tuple[Tensor, ...]:
@@ -31,10 +32,11 @@ class _Globals(dict[str, Any]):
     """A module's globals as they are now, but for a rotary embedding that is still `proven`."""
 
     def __init__(self, live: dict[str, Any], proven: Any) -> None:
-        rotate = functools.partial(_native.rotate, QUICK)
+        rotate, half_turn = functools.partial(_native.rotate, QUICK), live.get(_HALF_TURN)
 
         def rotary(*args: Any, **kwargs: Any) -> Any:
             usual = len(args) == 4 and not kwargs and live[_ROTARY] is proven
+            usual = usual and live.get(_HALF_TURN) is half_turn
             if usual and not is_observed() and not needs_gradient(args):
                 q, k = rotate(args[0], *args[2:]), rotate(*args[1:])
                 if q is not None and k is not None:

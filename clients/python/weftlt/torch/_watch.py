@@ -103,6 +103,8 @@ class Watch:
                 continue
             if not isinstance(value, ModuleType | FunctionType | BuiltinFunctionType | type):
                 raise Unproven(f"its forward reads the global {name}")
+            if self._root is not None and not _is_pytorchs(value):
+                raise Unproven(f"its forward calls {name}, which could be replaced unseen")
             self._reach(value, names)
         for cell in function.__closure__ or ():
             self._reach(cell.cell_contents, names)
