@@ -244,3 +244,31 @@ def test_the_fake_operator_has_the_real_ones_type():
     x = torch.ones(2, 32, dtype=torch.int8)
     traced = torch.compile(lambda x: layer(x).dtype, backend="eager", fullgraph=True)
     assert traced(x) == layer(x).dtype == torch.float32
+
+
+class Attention(torch.nn.Module):
+    def __init__(self, bias):
+        super().__init__()
+        for name, rows in (("q_proj", 64), ("k_proj", 32), ("v_proj", 21)):
+            self.add_module(name, torch.nn.Linear(64, rows, bias=bias))
+
+    def forward(self, x, memory):
+        return self.v_proj(memory), self.q_proj(x), self.k_proj(memory)
+
+
+@pytest.mark.parametrize(("dtype", "bias"), [("uint4", False), (None, True)])
+@torch.no_grad()
+def test_compiled_layers_are_joined_where_they_share_an_input(dtype, bias):
+    model, other = (optimize(Attention(bias), dtype, exact=True) for _ in range(2))
+    x, memory = torch.randn(2, 2, 3, 64)
+    for function, matmuls in ((lambda: model(x, x), 1), (lambda: model(x, memory), 2)):
+        compiled = torch.compile(function, fullgraph=True)
+        compiled()
+        with torch.profiler.profile() as profile:
+            results = compiled()
+        assert sum(event.name == "weftlt::linear" for event in profile.events()) == matmuls
+        for given, expected in zip(results, function(), strict=True):
+            assert_near(given, expected)
+            assert given.is_contiguous()
+    model.k_proj.weight = other.k_proj.weight  # the same rows of other bytes
+    assert_near(compiled()[2], function()[2])

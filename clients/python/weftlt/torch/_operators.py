@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import importlib
 from collections.abc import Callable
 from typing import Any
 
@@ -105,6 +106,12 @@ def _lookup(
     (m, k), *format = _read(form)
     if ids.numel() and not 0 <= int(ids.min()) <= int(ids.max()) < m:
         raise IndexError("index out of range in self")
+    if ids.numel() == 1:  # each step of decoding one sequence
+        panel, place = divmod(int(ids), PANEL)
+        sizes = shape_of((PANEL, k), *format).bytes()
+        one = [p[panel * n :][:n] for p, n in zip((codes, scales, zeros), sizes, strict=True)]
+        row: Tensor = _values(one, ((PANEL, k), *format), dtype)[place].clone()
+        return row.view(*ids.shape, k)
     found = [ids.new_empty((0, k), dtype=dtype)]
     for some in ids.flatten().split(256) if ids.numel() else ():
         panels, places = torch.unique(some // PANEL, return_inverse=True)
@@ -180,11 +187,10 @@ def multiply(
     rows = rows.narrowed()
     if rows.first and bias is not None:
         bias = torch.nn.functional.pad(bias, (rows.first, 0))
+    operator = _linear
     is_for_inference = torch.compiler.is_compiling() and not torch.is_grad_enabled()
-    operator = (
-        _linear_without_gradient
-        if is_for_inference and not torch.compiler.is_exporting()
-        else _linear
-    )
+    if is_for_inference and not torch.compiler.is_exporting():
+        importlib.import_module("._inductor", __package__)
+        operator = _linear_without_gradient
     y: Tensor = operator(x, *_arguments(rows), exact, bias, counts)
     return y[..., rows.first :].contiguous() if rows.first else y
