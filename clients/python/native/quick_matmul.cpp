@@ -25,6 +25,7 @@ struct Descriptors {
   Layout weight;
   Layout x;
   Layout y;
+  weftLtMatmulHeuristicResult_t chosen = {};
 };
 
 class Matmul {
@@ -136,8 +137,8 @@ class Matmul {
       const void* c = options.addend ? options.addend->data : nullptr;
       weftLtMatrixLayout_t y = kept->y;
       check(weftLtMatmul(torch_.device().handle(), kept->desc, &one, data[0], kept->weight, x->data,
-                         kept->x, &beta, c, c != nullptr ? y : nullptr, result, y, nullptr, nullptr,
-                         0, nullptr));
+                         kept->x, &beta, c, c != nullptr ? y : nullptr, result, y,
+                         &kept->chosen.algo, nullptr, 0, nullptr));
       return true;
     } catch (const Error&) {
       return false;  // the long way words the message
@@ -150,10 +151,13 @@ class Matmul {
     if (last_ && last_->call == call) return last_;
     const auto& [type, tokens, parts, bias] = call;
     const PackedWeight weight(shape_, parts[0], parts[1], parts[2]);
-    last_ = std::make_shared<const Descriptors>(
-        Descriptors{call, linearDesc(weight, type, options), shape_.layout(),
-                    MatrixView(nullptr, type, tokens, shape_.k).layout(),
-                    MatrixView(nullptr, type, tokens, width_).layout()});
+    Descriptors made{call, linearDesc(weight, type, options), shape_.layout(),
+                     MatrixView(nullptr, type, tokens, shape_.k).layout(),
+                     MatrixView(nullptr, type, tokens, width_).layout()};
+    int found = 0;
+    check(weftLtMatmulAlgoGetHeuristic(torch_.device().handle(), made.desc, made.weight, made.x,
+                                       made.y, made.y, nullptr, 1, &made.chosen, &found));
+    last_ = std::make_shared<const Descriptors>(made);
     return last_;
   }
 
