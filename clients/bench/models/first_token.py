@@ -1,6 +1,7 @@
 """Loads a model in a process of its own, and prints the seconds to its first token and the growth
 of the process's peak memory in bytes."""
 
+import gc
 import pathlib
 import re
 import sys
@@ -28,6 +29,7 @@ if __name__ == "__main__":
     config = transformers.AutoConfig.from_pretrained(sys.argv[1])
     tiny = type(config)(num_hidden_layers=1, hidden_size=96, num_attention_heads=2, vocab_size=99)
     generate(transformers.AutoModelForCausalLM.from_config(tiny))
+    gc.collect()
 
     before, start = resident("VmRSS"), time.perf_counter()
     generate(transformers.AutoModelForCausalLM.from_pretrained(sys.argv[1], dtype=torch.float32))

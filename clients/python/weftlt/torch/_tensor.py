@@ -238,6 +238,12 @@ def _grouped(x: Tensor, stack: Tensor, counts: Tensor) -> Tensor | None:
     return y.view(*x.shape[:-1], y.shape[-1])
 
 
+def _alias(tensor: PackedTensor) -> Tensor:
+    """The commonest view, of which loading makes four for each weight."""
+    with _disable_current_modes(), torch.inference_mode(tensor.is_inference()):
+        return PackedTensor(tensor.slot, tensor.dtype, tensor._layout())
+
+
 def _view(func: Any, tensor: PackedTensor, args: Any, kwargs: Any) -> Any:
     with _disable_current_modes(), torch.inference_mode(tensor.is_inference()):
         shadow = torch.empty(tensor.slot.shape, device="meta").as_strided(*tensor._layout())
@@ -362,6 +368,7 @@ _HANDLERS: dict[Any, Callable[..., Tensor | None]] = {
     aten._to_copy.default: _to_copy,
     aten.clone.default: lambda tensor, **_: _to_copy(tensor),
     aten.copy_.default: _copy,
+    aten.detach.default: _alias,
     aten.detach_.default: lambda tensor: tensor,
     # A loader puts a checkpoint's experts together with these.
     aten.cat.default: _cat,

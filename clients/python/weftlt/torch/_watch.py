@@ -62,8 +62,9 @@ class Watch:
 
     def _note(self, owner: Any) -> None:
         entries = owner if isinstance(owner, dict) else vars(owner)
-        values = tuple(... if key in OWN_ATTRIBUTES else value for key, value in entries.items())
-        self.values += [None if owner is self._root else owner, values]
+        if OWN_ATTRIBUTES[0] in entries:
+            entries = entries | dict.fromkeys(OWN_ATTRIBUTES, ...)
+        self.values += [None if owner is self._root else owner, tuple(entries.values())]
 
     def add_alone(self, module: nn.Module) -> None:
         """The module with its class and its weights, but not its code or its children."""
