@@ -35,6 +35,20 @@ _ATTEMPTS = (
     {_SIZE: 128, _HEADS: 1, _KEYS: 1, _INNER: 96, _LAYERS: 6},
     {_LAYERS: 2},
 )
+# By model type: sizes that must agree with each other, and layers that a short model would lack.
+_MAMBA = {"mamba_n_heads": 4, "mamba_d_head": 32, "mamba_chunk_size": 8}
+_PARTICULAR = {
+    "bamba": _MAMBA | {"attn_layer_indices": [1]},
+    "dbrx": {
+        "attn_config": {"kv_n_heads": 2, "rope_theta": 1e4, "clip_qkv": 8},
+        "ffn_config": {"hidden_size": 64, "ffn_hidden_size": 64},
+    },
+    "gemma3n_text": {"num_kv_shared_layers": 0},
+    "granitemoehybrid": _MAMBA | {"layer_types": ["linear_attention", "full_attention"]},
+    "mamba2": {"num_heads": 8, "n_groups": 1, "chunk_size": 8},
+    "recurrent_gemma": {"lru_width": 64, "block_types": ["recurrent", "attention"]},
+    "xlstm": {"hidden_size": 256, "embedding_dim": 256, "num_blocks": 2},
+}
 
 
 def _shrunk(settings, sizes):
@@ -83,7 +97,8 @@ def _small_models(name):
             kind = getattr(transformers, name)
             config = architectures.config_of(kind)
             architectures.adjust(config, False, fill)
-            config = kind.config_class.from_dict(_shrunk(config.to_dict(), _COUNTS | sizes))
+            settings = _shrunk(config.to_dict(), _COUNTS | sizes)
+            config = kind.config_class.from_dict(settings | _PARTICULAR.get(config.model_type, {}))
             with torch.device("meta"):
                 blank = kind(config)
             size = sum(t.numel() for t in (*blank.parameters(), *blank.buffers()))
