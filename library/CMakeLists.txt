@@ -52,6 +52,7 @@ add_library(weftlt_common OBJECT
   src/api/names.cpp
   src/api/operand.cpp
   src/api/permute.cpp
+  src/api/plan.cpp
   src/api/problem_check.cpp
   src/api/repack.cpp
   src/api/scales.cpp
@@ -63,25 +64,27 @@ add_library(weftlt_common OBJECT
   src/core/environment.cpp
   src/core/expression.cpp
   src/core/log.cpp
+  src/core/team.cpp
   src/core/thread_pool.cpp
-  src/cpu/blocking.cpp
-  src/cpu/box_copy.cpp
-  src/cpu/copy.cpp
-  src/cpu/copy_block.cpp
-  src/cpu/driver.cpp
-  src/cpu/elementwise.cpp
-  src/cpu/matmul.cpp
-  src/cpu/pack_tokens.cpp
-  src/cpu/parallel.cpp
-  src/cpu/product.cpp
-  src/cpu/recode.cpp
-  src/cpu/scratch.cpp
+  src/cpu/schedule/partition.cpp
+  src/cpu/tensor/box_copy.cpp
+  src/cpu/tensor/copy.cpp
+  src/cpu/tensor/copy_window.cpp
+  src/cpu/schedule/driver.cpp
+  src/cpu/schedule/estimator.cpp
+  src/cpu/tensor/elementwise.cpp
+  src/cpu/schedule/matmul.cpp
+  src/cpu/schedule/pack_tokens.cpp
+  src/cpu/threads/parallel.cpp
+  src/cpu/schedule/schedule.cpp
+  src/cpu/tensor/recode.cpp
+  src/cpu/threads/scratch.cpp
   src/plan/select.cpp
   src/plan/transform.cpp
   src/plan/tuning.cpp)
 target_link_libraries(weftlt_common PRIVATE weftlt_options)
 # For CMAKE_UNITY_BUILD: their private names clash with their neighbours'.
-set_source_files_properties(src/api/bench_command.cpp src/cpu/copy.cpp src/cpu/recode.cpp
+set_source_files_properties(src/api/bench_command.cpp src/cpu/tensor/copy.cpp src/cpu/tensor/recode.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # GCC clears and copies large structs with string instructions, which are slow to start. Its
 # tuning for Zen does not.
@@ -98,8 +101,8 @@ function(weftlt_add_library name)
     set(kind STATIC)
   endif()
   add_library(${name} ${kind}
-    src/cpu/machine.cpp
-    src/cpu/routines.cpp
+    src/cpu/machine/detect.cpp
+    src/cpu/dispatch/dispatch.cpp
     src/plan/devices.cpp
     src/plan/kernel_table.cpp)
   weftlt_add_parts(${name} weftlt_options weftlt_common)

@@ -1,6 +1,6 @@
 # Each sample checks its own result, and so is a test too.
 foreach(source IN ITEMS bias_relu.cpp cpp_layer.cpp custom_epilogue.cpp elementwise_swiglu.cpp
-                        fused_swiglu.cpp grouped_experts.cpp quantised_weight.cpp
+                        fused_swiglu.cpp gguf_blocks.cpp grouped_experts.cpp quantised_weight.cpp
                         pad_and_swizzle.cpp permute.cpp plain_c.c)
   cmake_path(GET source STEM name)
   add_executable(${name} ${source})

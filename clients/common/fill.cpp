@@ -30,9 +30,38 @@ double fitted(weftLtDataType_t type, Fill kind, double value) {
   return isUnsigned ? reach * (value + 0.5) : 2 * reach * value;
 }
 
+/// Random bits, under scales that keep the values about as large as other types' draws.
+void fillBlocks(const reference::View& matrix, const reference::BlockFormat& format, Fill kind,
+                std::uint64_t seed) {
+  std::mt19937_64 random(seed);
+  std::vector<std::uint16_t> scales(64);
+  for (std::uint16_t& bits : scales) {
+    const double size = std::uniform_real_distribution(0.25, 1.0)(random) / format.reach;
+    const double sign = format.scaleType == WEFTLT_R_16F && random() % 2 == 0 ? -1 : 1;
+    const bool whole = kind == Fill::randInt || kind == Fill::ones;
+    reference::encode(format.scaleType, kind == Fill::zero ? 0 : sign * (whole ? 1 : size), &bits);
+  }
+  const reference::Shape& shape = matrix.shape;
+  const std::size_t scaleBytes = reference::sizeOf(format.scaleType);
+  for (std::int64_t line = 0; line < shape.batches * shape.cols; ++line) {
+    for (std::int64_t row = 0; row < shape.rows; row += format.length) {
+      std::byte* block = matrix.at(row, line % shape.cols, line / shape.cols);
+      for (int at = 0; at < format.bytes; at += sizeof(std::uint64_t)) {
+        const std::uint64_t bits = random();
+        std::memcpy(block + at, &bits, std::min<std::size_t>(sizeof bits, format.bytes - at));
+      }
+      for (int i = 0; i < format.scaleCount; ++i)
+        std::memcpy(block + format.scaleOffset + i * scaleBytes, &scales[random() % scales.size()],
+                    scaleBytes);
+    }
+  }
+}
+
 }  // namespace
 
 void fill(const reference::View& matrix, Fill kind, std::uint64_t seed) {
+  if (const auto* format = reference::blockFormatOf(matrix.shape.type))
+    return fillBlocks(matrix, *format, kind, seed);
   // Encoding is slow, so a large matrix draws from a pool of encoded values.
   const reference::Shape& shape = matrix.shape;
   std::vector<std::uint64_t> pool(std::clamp<std::int64_t>(2 * shape.rows * shape.cols, 64, 4096));

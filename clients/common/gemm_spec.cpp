@@ -10,10 +10,12 @@ using reference::Activation;
 using reference::Shape;
 
 Shape shapeOf(const Storage& storage, std::int64_t rows, std::int64_t cols, std::int32_t batches) {
-  const std::int64_t ld =
-      storage.ld.value_or(storage.order == WEFTLT_ORDER_ROW
-                              ? cols
-                              : rows + (reference::bitsIn(storage.type) == 4 ? rows % 2 : 0));
+  const auto* blocks = reference::blockFormatOf(storage.type);
+  const std::int64_t step = blocks != nullptr                      ? blocks->length
+                            : reference::bitsIn(storage.type) == 4 ? 2
+                                                                   : 1;
+  const std::int64_t ld = storage.ld.value_or(
+      storage.order == WEFTLT_ORDER_ROW ? cols : rows + (step - rows % step) % step);
   Shape shape{storage.type, rows, cols, ld, storage.order};
   std::size_t bytes = 0;
   check(weftLtMatrixLayoutGetSize(Layout(shape), &bytes));  // refuses sizes that would overflow
@@ -39,7 +41,10 @@ weftLtEpilogue_t epilogueOf(Activation activation, bool bias) {
 }
 
 double bytesOf(const Shape& shape) {
-  return static_cast<double>(shape.rows * shape.cols) * reference::bitsIn(shape.type) / 8 *
+  const auto* blocks = reference::blockFormatOf(shape.type);
+  const double each = blocks != nullptr ? static_cast<double>(blocks->bytes) / blocks->length
+                                        : reference::bitsIn(shape.type) / 8.0;
+  return static_cast<double>(shape.rows * shape.cols) * each *
          (shape.batchStride == 0 ? 1 : shape.batches);
 }
 

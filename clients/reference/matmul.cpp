@@ -78,11 +78,7 @@ class Judge {
     for (const std::int64_t col : columns) {
       tokens.emplace_back(operands_.b, operands_.scalesB, !operation_.transB, col, batch,
                           scaleBatch);
-      if (operation_.computeType == WEFTLT_COMPUTE_32F_FAST_8I &&
-          isRoundedAgainst(operands_.a.shape.type))
-        tokens.back().allowRounding(operands_.scalesA.given.scales != nullptr
-                                        ? std::min<std::int64_t>(operands_.scalesA.groupSize(), 128)
-                                        : 128);
+      if (const std::int64_t group = roundedGroup()) tokens.back().allowRounding(group);
     }
     const bool gated = isGated(operation_.activation);
     for (std::int64_t row = 0; row < operands_.d.shape.rows; ++row) {
@@ -115,8 +111,16 @@ class Judge {
 
  private:
   static bool isWide(weftLtDataType_t type) { return type == WEFTLT_R_64F || type == WEFTLT_R_32I; }
-  static bool isRoundedAgainst(weftLtDataType_t type) {
-    return type == WEFTLT_R_8I || bitsIn(type) == 4;
+
+  /// How much of a token may be rounded under one scale. 0 if nothing may.
+  std::int64_t roundedGroup() const {
+    const weftLtDataType_t type = operands_.a.shape.type;
+    if (operation_.computeType != WEFTLT_COMPUTE_32F_FAST_8I) return 0;
+    if (blockFormatOf(type) != nullptr) return 32;
+    if (type != WEFTLT_R_8I && bitsIn(type) != 4) return 0;
+    return operands_.scalesA.given.scales != nullptr
+               ? std::min<std::int64_t>(operands_.scalesA.groupSize(), 128)
+               : 128;
   }
 
   std::int64_t tokenBatch(std::int64_t expert) const {

@@ -7,6 +7,7 @@
 
 namespace weftlt::reference {
 
+/// 0 for a block type.
 int bitsIn(weftLtDataType_t type);
 
 /// In bytes. A lone 4-bit element is the low half of one.

@@ -12,6 +12,8 @@ std::int64_t elementsIn16Bytes(weftLtDataType_t type) { return 128 / bitsIn(type
 }  // namespace
 
 std::int64_t Shape::matrixElements() const {
+  if (const BlockFormat* blocks = blockFormatOf(type); blocks != nullptr && swizzled())
+    return multipleOf(16, cols) * multipleOf(blocks->length, rows);
   if (swizzled()) return multipleOf(16, cols) * multipleOf(4 * elementsIn16Bytes(type), rows);
   if (ld == 0 && rows > 0 && cols > 0) return order == WEFTLT_ORDER_ROW ? cols : rows;
   return ld * (order == WEFTLT_ORDER_ROW ? rows : cols);
@@ -19,12 +21,19 @@ std::int64_t Shape::matrixElements() const {
 
 std::size_t Shape::bytes() const {
   if (rows == 0 || cols == 0 || batches == 0) return 0;
+  if (const BlockFormat* blocks = blockFormatOf(type)) {
+    return swizzled()
+               ? ((batches - 1) * batchStride + matrixElements()) / blocks->length * blocks->bytes
+               : byteOffset(rows - 1, cols - 1, batches - 1) + blocks->bytes;
+  }
   if (swizzled()) return ((batches - 1) * batchStride + matrixElements()) * bitsIn(type) / 8;
   return byteOffset(rows - 1, cols - 1, batches - 1) + sizeOf(type);
 }
 
 std::size_t Shape::bitOffset(std::int64_t row, std::int64_t col, std::int64_t batch) const {
   std::int64_t offset = order == WEFTLT_ORDER_ROW ? row * ld + col : row + col * ld;
+  if (const BlockFormat* blocks = blockFormatOf(type))
+    return (batch * batchStride + offset) / blocks->length * blocks->bytes * 8;
   if (swizzled()) {
     const std::int64_t m = col;
     const std::int64_t k = row;
@@ -40,6 +49,7 @@ std::size_t Shape::bitOffset(std::int64_t row, std::int64_t col, std::int64_t ba
 Shape Shape::packed() const {
   Shape shape = *this;
   switch (bitsIn(type)) {
+    case 0: shape.order = WEFTLT_ORDER_COL16_BLOCKS; break;
     case 4: shape.order = WEFTLT_ORDER_COL16_4R32; break;
     case 8: shape.order = WEFTLT_ORDER_COL16_4R16; break;
     case 16: shape.order = WEFTLT_ORDER_COL16_4R8; break;

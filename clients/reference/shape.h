@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <cstring>
 
+#include "reference/blocks.h"
 #include "reference/number.h"
 
 namespace weftlt::reference {
@@ -28,6 +29,7 @@ struct Shape {
   /// Bytes from the first element to the end of the last.
   std::size_t bytes() const;
 
+  /// For a block type, that of the block, and only in the plain order.
   std::size_t bitOffset(std::int64_t row, std::int64_t col, std::int64_t batch = 0) const;
   std::size_t byteOffset(std::int64_t row, std::int64_t col, std::int64_t batch = 0) const {
     return bitOffset(row, col, batch) / 8;
@@ -47,6 +49,8 @@ struct View {
   }
   double get(std::int64_t row, std::int64_t col, std::int64_t batch = 0) const {
     const std::size_t bit = shape.bitOffset(row, col, batch);
+    if (const BlockFormat* blocks = blockFormatOf(shape.type))
+      return blocks->value(data + bit / 8, static_cast<int>(row % blocks->length));
     if (bit % 8 == 0) return decode(shape.type, data + bit / 8);
     const std::byte high = data[bit / 8] >> 4;
     return decode(shape.type, &high);

@@ -8,6 +8,7 @@ target_link_libraries(weftlt_test_support PUBLIC weftlt_client GTest::gmock)
 add_library(weftlt_library_tests OBJECT
   allocation_count.cpp
   api_test.cpp
+  blocks_test.cpp
   composed_epilogue_test.cpp
   cpu_test.cpp
   elementwise_test.cpp
@@ -17,6 +18,7 @@ add_library(weftlt_library_tests OBJECT
   hard_cases_test.cpp
   matmul_test.cpp
   permute_test.cpp
+  plan_test.cpp
   property_test.cpp
   quantised_matmul_test.cpp
   quantize_test.cpp
@@ -53,17 +55,9 @@ set_tests_properties(gpu.device PROPERTIES
 add_test(NAME clients COMMAND weftlt-client-tests)
 
 add_test(NAME cpu.logged COMMAND weftlt-tests
-  --gtest_filter=-Gpu*:Cpu*:Property.*:Quantised.*:*/f16:*/f32:*/f64)
+  --gtest_filter=-Gpu*:Cpu*:Property.*:Quantised.*:*/f16:*/f32:*/f64:Blocks.*)
 set_tests_properties(cpu.logged PROPERTIES ENVIRONMENT "WEFTLT_LOG_MASK=63;WEFTLT_LOG_FILE=/dev/null")
 
-# This one test looks inside the library, so it links the CPU's parts themselves.
-get_target_property(cpu_parts weftlt WEFTLT_PARTS)
-list(FILTER cpu_parts EXCLUDE REGEX cuda)
-get_target_property(own_sources weftlt SOURCES)
-list(TRANSFORM own_sources PREPEND ${PROJECT_SOURCE_DIR}/library/)
-add_executable(weftlt-balance-tests balance_test.cpp ${own_sources})
-target_link_libraries(weftlt-balance-tests PRIVATE ${cpu_parts} GTest::gtest_main ${CMAKE_DL_LIBS})
-add_test(NAME cpu.balance COMMAND weftlt-balance-tests)
 if(CMAKE_CXX_COMPILER_ID STREQUAL Clang AND CMAKE_CXX_FLAGS MATCHES "-fsanitize=address")
   add_subdirectory(fuzz)
 endif()
@@ -75,6 +69,17 @@ add_executable(weftlt-tests-emulated)
 target_link_libraries(weftlt-tests-emulated PRIVATE weftlt_library_tests weftlt_emulated)
 add_test(NAME cpu.emulated COMMAND weftlt-tests-emulated --gtest_filter=-Gpu*:CpuLongRun.*)
 set_tests_properties(cpu.emulated PROPERTIES ENVIRONMENT "${seeded};WEFTLT_TEST_EMULATED=1")
+
+# These tests look inside the library, so they link the CPU's parts themselves: the emulated ones, of
+# which any machine runs all.
+get_target_property(cpu_parts weftlt_emulated WEFTLT_PARTS)
+list(FILTER cpu_parts EXCLUDE REGEX "cuda|emulator")
+get_target_property(own_sources weftlt SOURCES)
+list(TRANSFORM own_sources PREPEND ${PROJECT_SOURCE_DIR}/library/)
+add_executable(weftlt-schedule-tests schedule_test.cpp ${own_sources})
+target_compile_definitions(weftlt-schedule-tests PRIVATE WEFTLT_EMULATED)
+target_link_libraries(weftlt-schedule-tests PRIVATE ${cpu_parts} GTest::gtest_main ${CMAKE_DL_LIBS})
+add_test(NAME cpu.schedule COMMAND weftlt-schedule-tests)
 
 if(WEFTLT_HAVE_CUDA)
   add_subdirectory(emulator)

@@ -27,7 +27,7 @@ target_compile_options(oracle PRIVATE -O1)
 
 add_library(google OBJECT ${google}/googletest/src/gtest-all.cc ${google}/googlemock/src/gmock-all.cc)
 
-set(tests main support allocation_count cpu_test elementwise_test epilogue_test hard_cases_test
+set(tests main support allocation_count blocks_test cpu_test elementwise_test epilogue_test hard_cases_test
   matmul_test quantised_matmul_test)
 list(TRANSFORM tests REPLACE ".+" "${clients}/tests/\\0.cpp")
 add_executable(tests ${tests})

@@ -12,8 +12,8 @@ cmake --build "$build" -j "$(nproc)"
 
 run() { qemu-aarch64 -L /usr/aarch64-linux-gnu -cpu "$1" "$build/tests" --gtest_brief=1 --gtest_filter="$2"; }
 
-small='CpuDispatch.*:MatmulTypes.*'
+small='CpuDispatch.*:MatmulTypes.*:Blocks.Extreme*'
 run cortex-a53 "$small"
 run neoverse-n1 "$small"
 # qemu cannot fork a threaded program, and the rest that is left out takes it minutes.
-run max,sve=off '-CpuThreads.A*:CpuThreads.[MI]*:*Slabs*:CpuP*:CpuEl*:*ManyStages*:*Invariant*:*/f64'
+run max,sve=off '-Blocks.[CD]*:CpuThreads.A*:CpuThreads.[MI]*:*Slabs*:CpuP*:CpuEl*:*ManyStages*:*Invariant*:*/f64'

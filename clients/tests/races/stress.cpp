@@ -17,6 +17,33 @@ bool multipliesRight(const weftlt::Handle& cpu, std::int64_t m, std::int64_t n, 
   return std::ranges::count(y, static_cast<float>(k * k)) == std::ssize(y);
 }
 
+/// Threads that run one plan as a team, with no barrier between its runs.
+bool teamMultipliesRight(const weftlt::Handle& cpu, std::int64_t m, std::int64_t n,
+                         std::int64_t k) {
+  constexpr int kThreads = 4;
+  const std::vector<float> weight(m * k, 1), x(n * k, 1);
+  std::vector results(8, std::vector<float>(n * m));
+  const auto packed = weftlt::PackedWeight::pack(cpu, {weight, m, k});
+  weftLtMatmulPlan_t plan = nullptr;
+  weftlt::check(weftLtMatmulPlanCreate(cpu, linearDesc(packed, WEFTLT_R_32F, {}), packed.layout(),
+                                       weftlt::MatrixView(x, n, k).layout(), nullptr,
+                                       weftlt::MatrixView(results[0], n, m).layout(), nullptr, 0,
+                                       kThreads, &plan));
+  std::atomic<bool> right = true;
+  const auto work = [&](int thread) {
+    const float one = 1, zero = 0;
+    for (std::vector<float>& y : results) {
+      weftLtMatmulPlanRunAs(plan, thread, &one, packed.codes(), x.data(), &zero, nullptr, y.data());
+      if (std::ranges::count(y, static_cast<float>(k)) != std::ssize(y)) right = false;
+    }
+  };
+  std::array<std::thread, kThreads> team;
+  for (int thread = 0; thread < kThreads; ++thread) team[thread] = std::thread(work, thread);
+  for (std::thread& member : team) member.join();
+  weftLtMatmulPlanDestroy(plan);
+  return right;
+}
+
 }  // namespace
 
 int main() {
@@ -37,5 +64,5 @@ int main() {
       });
     }
   }
-  return right ? 0 : 1;
+  return right && teamMultipliesRight(cpu, 20, 2, 9000) ? 0 : 1;
 }

@@ -134,6 +134,10 @@ weftLtStatus_t weftLtMatmulPreferenceGetAttribute(weftLtMatmulPreference_t pref,
 
 /* ---- Padding and swizzling ---- */
 
+/** The table of weight formats, from index 0 on. NULL past its end. A type may have several rows,
+ * which differ in their scales, and its first has the type's own name. */
+const weftLtFormat_t* weftLtGetFormat(int index);
+
 /** Copies the same rows x cols matrix into another order or type: it pads and swizzles in one
  * pass, or goes the way back.
  *
@@ -173,7 +177,19 @@ weftLtStatus_t weftLtQuantize(weftLtHandle_t handle, weftLtMatrixLayout_t srcLay
                               const weftLtScales_t* scales, weftLtScaleSource_t source,
                               weftLtStream_t stream);
 
-/** The way back: dst = (src - zero point) * scale, in f32, f16 or bf16. */
+/** As weftLtQuantize with WEFTLT_SCALES_COMPUTE, but for 8I, 4I and 4U it tries several scales for
+ * each group of a line, and takes the one with the least squared error. That scale may be negative,
+ * and may clip a value.
+ *
+ * importance is NULL, or K floats in the handle's memory, none negative, that weigh the errors. The
+ * mean square of each of the layer's inputs suits best. */
+weftLtStatus_t weftLtQuantizeBySearch(weftLtHandle_t handle, weftLtMatrixLayout_t srcLayout,
+                                      const void* src, weftLtMatrixLayout_t dstLayout, void* dst,
+                                      const weftLtScales_t* scales, const float* importance,
+                                      weftLtStream_t stream);
+
+/** The way back: dst = (src - zero point) * scale, in f32, f16 or bf16. It takes the block types
+ * too, in either order, with no scales or with those of whole lines. */
 weftLtStatus_t weftLtDequantize(weftLtHandle_t handle, weftLtMatrixLayout_t srcLayout,
                                 const void* src, const weftLtScales_t* scales,
                                 weftLtMatrixLayout_t dstLayout, void* dst, weftLtStream_t stream);
@@ -200,6 +216,39 @@ weftLtStatus_t weftLtMatmul(weftLtHandle_t handle, weftLtMatmulDesc_t desc, cons
                             weftLtMatrixLayout_t Cdesc, void* D, weftLtMatrixLayout_t Ddesc,
                             const weftLtMatmulAlgo_t* algo, void* workspace,
                             size_t workspaceSizeInBytes, weftLtStream_t stream);
+
+/* ---- Plans ---- */
+
+/** Checks a matmul, chooses its kernel and cuts up its work, once. Cdesc and algo may be NULL.
+ *
+ * The plan has copies of the descriptors, with their pointers to the bias, the scales and the like.
+ * What those point to, and the handle, must last as long as the plan is run.
+ *
+ * threads is how many will call weftLtMatmulPlanRunAs, or 0 if none will. */
+weftLtStatus_t weftLtMatmulPlanCreate(weftLtHandle_t handle, weftLtMatmulDesc_t desc,
+                                      weftLtMatrixLayout_t Adesc, weftLtMatrixLayout_t Bdesc,
+                                      weftLtMatrixLayout_t Cdesc, weftLtMatrixLayout_t Ddesc,
+                                      const weftLtMatmulAlgo_t* algo, size_t workspaceSizeInBytes,
+                                      int threads, weftLtMatmulPlan_t* plan);
+
+/** NULL is allowed. */
+weftLtStatus_t weftLtMatmulPlanDestroy(weftLtMatmulPlan_t plan);
+
+/** As weftLtMatmul, on the handle's threads. Several callers may run one plan at once. */
+weftLtStatus_t weftLtMatmulPlanRun(weftLtMatmulPlan_t plan, const void* alpha, const void* A,
+                                   const void* B, const void* beta, const void* C, void* D,
+                                   void* workspace, size_t workspaceSizeInBytes,
+                                   weftLtStream_t stream);
+
+/** The same, with the same bits, on CPU threads that the caller is running already.
+ *
+ * For each run, every one of the plan's threads calls this once, with its own number from 0 and
+ * otherwise the same arguments. The inputs must be ready when the first calls. Each call returns
+ * when all of D is written, and none waits for a thread that has not called yet. If the run fails,
+ * just one of the calls says so. */
+weftLtStatus_t weftLtMatmulPlanRunAs(weftLtMatmulPlan_t plan, int thread, const void* alpha,
+                                     const void* A, const void* B, const void* beta, const void* C,
+                                     void* D);
 
 /* ---- Algos ---- */
 

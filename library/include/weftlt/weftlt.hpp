@@ -106,6 +106,7 @@ struct MatmulDesc : Descriptor<weftLtMatmulDescOpaque_t, weftLtMatmulDescAttribu
   }
 };
 
+/// Of a plain element. A block type has no such thing.
 constexpr int bitsOf(weftLtDataType_t type) {
   switch (type) {
     case WEFTLT_R_64F: return 64;
@@ -113,10 +114,17 @@ constexpr int bitsOf(weftLtDataType_t type) {
     case WEFTLT_R_32I: return 32;
     case WEFTLT_R_16F:
     case WEFTLT_R_16BF: return 16;
+    case WEFTLT_R_8I:
+    case WEFTLT_R_8U:
+    case WEFTLT_R_8F_E4M3:
+    case WEFTLT_R_8F_E5M2:
+    case WEFTLT_R_8F_UE8M0: return 8;
     case WEFTLT_R_4I:
     case WEFTLT_R_4U:
     case WEFTLT_R_4F_E2M1: return 4;
-    default: return 8;
+    default:
+      throw Error(WEFTLT_STATUS_INVALID_VALUE,
+                  "the type " + std::to_string(type) + " has no elements of a fixed width");
   }
 }
 
@@ -156,46 +164,49 @@ struct MatrixView {
   }
 };
 
-/// How a packed weight holds its values. An 8-bit or 4-bit one has scales in panels.
+/// How a packed weight holds its values. An 8-bit or 4-bit one has scales in panels. Blocks have
+/// theirs inside.
 struct Format {
   weftLtDataType_t type = WEFTLT_R_32F;
   weftLtDataType_t scaleType = WEFTLT_R_32F;
   std::int64_t groupSize = 0;  // 0: one scale for each row
+  /// Whether blocks have a scale for each row too, as those of an NVFP4 checkpoint do.
+  bool scaledRows = false;
 
-  bool quantised() const { return bitsOf(type) <= 8; }
+  constexpr bool inBlocks() const { return type >= WEFTLT_GGUF_TYPES; }
+  constexpr bool quantised() const { return inBlocks() || bitsOf(type) <= 8; }
+  /// Apart from the codes.
+  constexpr bool hasScales() const { return inBlocks() ? scaledRows : quantised(); }
   bool operator==(const Format&) const = default;
 
-  static constexpr std::array<std::pair<std::string_view, weftLtDataType_t>, 10> kNames{
-      {{"float64", WEFTLT_R_64F},
-       {"float32", WEFTLT_R_32F},
-       {"float16", WEFTLT_R_16F},
-       {"bfloat16", WEFTLT_R_16BF},
-       {"fp8_e4m3", WEFTLT_R_8F_E4M3},
-       {"fp8_e5m2", WEFTLT_R_8F_E5M2},
-       {"int8", WEFTLT_R_8I},
-       {"int4", WEFTLT_R_4I},
-       {"uint4", WEFTLT_R_4U},
-       {"mxfp4", WEFTLT_R_4F_E2M1}}};
-
-  /// A 4-bit type has groups of 32, and an 8-bit one an f32 scale for each row. uint4 has zero
-  /// points.
+  /// A row of weftLtGetFormat's table. A 4-bit type has groups of 32, and an 8-bit one but mxfp8 an
+  /// f32 scale for each row. uint4 has zero points.
   static Format named(std::string_view name) {
     std::string known;
-    for (const auto& [text, type] : kNames) {
-      if (text == name && bitsOf(type) > 4) return {type};
-      if (text == name)
-        return {type, type == WEFTLT_R_4F_E2M1 ? WEFTLT_R_8F_UE8M0 : WEFTLT_R_16F, 32};
-      known.append(known.empty() ? "" : ", ").append(text);
+    for (int index = 0; const weftLtFormat_t* row = weftLtGetFormat(index); ++index) {
+      if (row->name == name) return {row->type, row->scaleType, row->groupSize};
+      known.append(known.empty() ? "" : ", ").append(row->name);
     }
     throw Error(WEFTLT_STATUS_INVALID_VALUE,
                 "the type is \"" + std::string(name) + "\"; it must be one of " + known);
   }
 
-  static std::string_view nameOf(weftLtDataType_t type) {
-    for (const auto& [text, named] : kNames) {
-      if (named == type) return text;
+  /// Null if no weight can have the type.
+  static const weftLtFormat_t* rowOf(weftLtDataType_t type) {
+    for (int index = 0; const weftLtFormat_t* row = weftLtGetFormat(index); ++index) {
+      if (row->type == type) return row;
     }
-    return "unknown";
+    return nullptr;
+  }
+
+  static std::string_view nameOf(weftLtDataType_t type) {
+    const weftLtFormat_t* row = rowOf(type);
+    return row != nullptr ? row->name : "unknown";
+  }
+
+  const weftLtFormat_t& row() const {
+    if (const weftLtFormat_t* found = rowOf(type)) return *found;
+    throw Error(WEFTLT_STATUS_NOT_SUPPORTED, "no weight can have the type " + std::to_string(type));
   }
 };
 
@@ -206,27 +217,19 @@ struct WeightShape {
   std::int64_t k = 0;
   std::int32_t experts = 1;
 
-  weftLtOrder_t order() const {
-    switch (bitsOf(format.type)) {
-      case 4: return WEFTLT_ORDER_COL16_4R32;
-      case 8: return WEFTLT_ORDER_COL16_4R16;
-      case 16: return WEFTLT_ORDER_COL16_4R8;
-      case 32: return WEFTLT_ORDER_COL16_4R4;
-      default: return WEFTLT_ORDER_COL16_4R2;
-    }
-  }
+  weftLtOrder_t order() const { return format.row().order; }
 
   Layout layout() const {
-    Layout layout(format.type, k, m, k, order());
-    const int bits = bitsOf(format.type);
+    const weftLtFormat_t& row = format.row();
+    Layout layout(format.type, k, m, k, row.order);
     if (experts != 1)
-      layout.setBatch(experts, static_cast<std::int64_t>(bits == 4 ? layout.bytes() * 2
-                                                                   : layout.bytes() / (bits / 8)));
+      layout.setBatch(experts,
+                      static_cast<std::int64_t>(layout.bytes()) / row.blockBytes * row.blockLength);
     return layout;
   }
 
   weftLtScales_t scales(void* values = nullptr, void* zeroPoints = nullptr) const {
-    if (!format.quantised()) return {};
+    if (!format.hasScales()) return {};
     return {values, static_cast<std::uint8_t*>(zeroPoints), WEFTLT_MATMUL_MATRIX_SCALE_GROUP_PANELS,
             format.scaleType, format.groupSize};
   }
@@ -236,7 +239,7 @@ struct WeightShape {
     const Layout packed = layout();
     const weftLtScales_t given = scales();
     std::array<std::size_t, 3> sizes{packed.bytes()};
-    if (format.quantised()) check(weftLtScalesGetSize(packed, &given, &sizes[1], &sizes[2]));
+    if (format.hasScales()) check(weftLtScalesGetSize(packed, &given, &sizes[1], &sizes[2]));
     return sizes;
   }
 };
@@ -282,20 +285,28 @@ class PackedWeight {
     return packed;
   }
 
-  /// Packs new values into the same memory.
+  /// Packs new values into the same memory. A weight of blocks takes only blocks.
   void load(weftLtHandle_t handle, const MatrixView& weight,
             weftLtStream_t stream = nullptr) const {
-    check(shape_.format.quantised()
+    check(shape_.format.quantised() && !isOwnBlocks(weight)
               ? weftLtQuantize(handle, weight.layout(), weight.data, layout_, codes_, &scales_,
                                WEFTLT_SCALES_COMPUTE, stream)
               : weftLtRepack(handle, weight.layout(), weight.data, layout_, codes_, stream));
   }
 
-  /// Writes the values that it holds.
+  /// As load, with the scales of weftLtQuantizeBySearch.
+  void search(weftLtHandle_t handle, const MatrixView& weight, const float* importance = nullptr,
+              weftLtStream_t stream = nullptr) const {
+    if (!shape_.format.quantised()) return load(handle, weight, stream);
+    check(weftLtQuantizeBySearch(handle, weight.layout(), weight.data, layout_, codes_, &scales_,
+                                 importance, stream));
+  }
+
+  /// Writes the values that it holds, or to a view of its own block type, its blocks.
   void unpack(weftLtHandle_t handle, const MatrixView& weight,
               weftLtStream_t stream = nullptr) const {
     void* target = const_cast<void*>(weight.data);
-    check(shape_.format.quantised()
+    check(shape_.format.quantised() && !isOwnBlocks(weight)
               ? weftLtDequantize(handle, layout_, codes_, &scales_, weight.layout(), target, stream)
               : weftLtRepack(handle, layout_, codes_, weight.layout(), target, stream));
   }
@@ -306,6 +317,10 @@ class PackedWeight {
   const weftLtScales_t& scales() const { return scales_; }
 
  private:
+  bool isOwnBlocks(const MatrixView& view) const {
+    return shape_.format.inBlocks() && view.type == shape_.format.type;
+  }
+
   WeightShape shape_;
   Layout layout_;
   void* codes_;

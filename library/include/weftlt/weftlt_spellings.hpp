@@ -8,6 +8,7 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "weftlt.h"
 
@@ -20,7 +21,7 @@ struct Spelling {
   T value;
 };
 
-inline constexpr auto kTypes =
+inline constexpr auto kElementTypes =
     std::to_array<Spelling<weftLtDataType_t>>({{"f32_r", WEFTLT_R_32F},
                                                {"f16_r", WEFTLT_R_16F},
                                                {"bf16_r", WEFTLT_R_16BF},
@@ -39,6 +40,19 @@ inline constexpr auto kTypes =
                                                {"s", WEFTLT_R_32F},
                                                {"h", WEFTLT_R_16F},
                                                {"d", WEFTLT_R_64F}});
+
+/// Those, and each block type under its format's name.
+inline const std::vector<Spelling<weftLtDataType_t>>& types() {
+  static const auto* const kAll = [] {
+    auto* all =
+        new std::vector(kElementTypes.begin(), kElementTypes.end());  // for exit handlers too
+    for (int index = 0; const weftLtFormat_t* format = weftLtGetFormat(index); ++index) {
+      if (format->order == WEFTLT_ORDER_COL16_BLOCKS) all->push_back({format->name, format->type});
+    }
+    return all;
+  }();
+  return *kAll;
+}
 
 inline constexpr auto kComputeTypes =
     std::to_array<Spelling<weftLtComputeType_t>>({{"f32_r", WEFTLT_COMPUTE_32F},
@@ -79,8 +93,8 @@ inline constexpr auto kGroupModes =
                                                 {"end_offsets", WEFTLT_GROUP_MODE_END_OFFSETS},
                                                 {"slot_counts", WEFTLT_GROUP_MODE_SLOT_COUNTS}});
 
-template <class T, std::size_t kCount>
-std::string spell(const std::array<Spelling<T>, kCount>& spellings, T value) {
+template <class Spellings, class T>
+std::string spell(const Spellings& spellings, T value) {
   const auto found = std::ranges::find(spellings, value, &Spelling<T>::value);
   if (found == spellings.end()) throw std::invalid_argument("the value has no spelling");
   return std::string(found->text);

@@ -53,8 +53,25 @@ typedef WEFTLT_ENUM{
     WEFTLT_R_8F_UE8M0 = 30, /**< For scales: 2^(code - 127), and NaN for 255. */
     WEFTLT_R_4I = 16,       /**< -8 to 7, in two's complement. */
     WEFTLT_R_4U = 18,       /**< 0 to 15, less a zero point. */
-    WEFTLT_R_4F_E2M1 = 33   /**< FP4: a sign, and 0, 0.5, 1, 1.5, 2, 3, 4 or 6. */
+    WEFTLT_R_4F_E2M1 = 33,  /**< FP4: a sign, and 0, 0.5, 1, 1.5, 2, 3, 4 or 6. */
+    /* GGUF's blocks, for A alone. Each number is ggml's plus WEFTLT_GGUF_TYPES. */
+    WEFTLT_R_Q4_0 = 1002,   /**< 32 values in 18 bytes. */
+    WEFTLT_R_Q4_1 = 1003,   /**< 32 values in 20 bytes. */
+    WEFTLT_R_Q5_0 = 1006,   /**< 32 values in 22 bytes. */
+    WEFTLT_R_Q5_1 = 1007,   /**< 32 values in 24 bytes. */
+    WEFTLT_R_Q8_0 = 1008,   /**< 32 values in 34 bytes. */
+    WEFTLT_R_Q2_K = 1010,   /**< 256 values in 84 bytes. */
+    WEFTLT_R_Q3_K = 1011,   /**< 256 values in 110 bytes. */
+    WEFTLT_R_Q4_K = 1012,   /**< 256 values in 144 bytes. */
+    WEFTLT_R_Q5_K = 1013,   /**< 256 values in 176 bytes. */
+    WEFTLT_R_Q6_K = 1014,   /**< 256 values in 210 bytes. */
+    WEFTLT_R_IQ4_NL = 1020, /**< 32 values in 18 bytes. */
+    WEFTLT_R_IQ4_XS = 1023, /**< 256 values in 136 bytes. */
+    WEFTLT_R_MXFP4 = 1039,  /**< 32 values in 17 bytes. */
+    WEFTLT_R_NVFP4 = 1040   /**< 64 values in 36 bytes. */
 } weftLtDataType_t;
+
+#define WEFTLT_GGUF_TYPES 1000
 
 /** The least precision of the sums. Floats accumulate in f32, except under the 64F types. */
 typedef WEFTLT_ENUM{
@@ -69,8 +86,9 @@ typedef WEFTLT_ENUM{
     WEFTLT_COMPUTE_32I_PEDANTIC = 73,
     WEFTLT_COMPUTE_32F_FAST_16F = 74, /**< These three compute as WEFTLT_COMPUTE_32F. */
     WEFTLT_COMPUTE_32F_FAST_16BF = 75, WEFTLT_COMPUTE_32F_FAST_TF32 = 77,
-    /** As WEFTLT_COMPUTE_32F, but against an int8 or 4-bit A the CPU may round B to int8. Each
-     * token gets one scale for each of A's groups, or for every 128 of K if that is fewer. */
+    /** As WEFTLT_COMPUTE_32F, but against an A of int8, 4 bits or blocks the CPU may round B to
+     * int8. Each token gets one scale for each of A's groups, or for every 128 of K if that is
+     * fewer. Against blocks it gets one for every 32. */
     WEFTLT_COMPUTE_32F_FAST_8I = 1000} weftLtComputeType_t;
 
 /** op(X): X as stored, or its transpose. All types are real, so OP_C is OP_T. */
@@ -91,16 +109,32 @@ typedef WEFTLT_ENUM{WEFTLT_OP_N = 0, WEFTLT_OP_T = 1, WEFTLT_OP_C = 2} weftLtOpe
  * and the order is weftLt's own:
  *
  *     offset(m, k) = (m / 16) * 16 * Kp + (k / 8) * 128 + (m % 16) * 8 + (k % 4) * 2 + (k / 4) % 2
+ *
+ * A block type's plain order is COL, in which a column is a row of blocks as GGUF stores it. Its ld
+ * and batch stride count values, and are whole blocks. K may end inside the last block. A matmul
+ * takes it as an A in COL16_BLOCKS, where Kp is K rounded up to a block; docs/layout.md has that.
  */
 typedef WEFTLT_ENUM{
-    WEFTLT_ORDER_COL = 0,          /**< Element (r, c) is at r + c * ld. */
-    WEFTLT_ORDER_ROW = 1,          /**< Element (r, c) is at r * ld + c. */
-    WEFTLT_ORDER_COL16_4R32 = 99,  /**< Swizzled, for 4-bit elements.  */
-    WEFTLT_ORDER_COL16_4R16 = 100, /**< Swizzled, for 8-bit elements. */
-    WEFTLT_ORDER_COL16_4R8 = 101,  /**< Swizzled, for 16-bit elements. */
-    WEFTLT_ORDER_COL16_4R4 = 102,  /**< Swizzled, for 32-bit elements. */
-    WEFTLT_ORDER_COL16_4R2 = 103   /**< Swizzled, for 64-bit elements. */
+    WEFTLT_ORDER_COL = 0,            /**< Element (r, c) is at r + c * ld. */
+    WEFTLT_ORDER_ROW = 1,            /**< Element (r, c) is at r * ld + c. */
+    WEFTLT_ORDER_COL16_4R32 = 99,    /**< Swizzled, for 4-bit elements.  */
+    WEFTLT_ORDER_COL16_4R16 = 100,   /**< Swizzled, for 8-bit elements. */
+    WEFTLT_ORDER_COL16_4R8 = 101,    /**< Swizzled, for 16-bit elements. */
+    WEFTLT_ORDER_COL16_4R4 = 102,    /**< Swizzled, for 32-bit elements. */
+    WEFTLT_ORDER_COL16_4R2 = 103,    /**< Swizzled, for 64-bit elements. */
+    WEFTLT_ORDER_COL16_BLOCKS = 1000 /**< Swizzled, for the block types. */
 } weftLtOrder_t;
+
+/** A row of the table of weight formats. Later releases may add fields at its end. */
+typedef struct {
+  const char* name; /**< Such as "int4" or "q4_k". */
+  weftLtDataType_t type;
+  weftLtOrder_t order; /**< The swizzled one. */
+  int32_t blockLength; /**< So many values take blockBytes: 1 for whole bytes, 2 for 4 bits. */
+  int32_t blockBytes;
+  weftLtDataType_t scaleType; /**< With groupSize, the usual scales of an 8-bit or 4-bit type. */
+  int64_t groupSize;
+} weftLtFormat_t;
 
 /** How the matrices of a batch are found. */
 typedef WEFTLT_ENUM{
@@ -375,6 +409,9 @@ typedef weftLtMatrixTransformDescOpaque_t* weftLtMatrixTransformDesc_t;
 typedef struct {
   uint64_t data[8];
 } weftLtMatmulAlgo_t;
+
+/** A matmul that is ready to run many times. */
+typedef struct weftLtMatmulPlan* weftLtMatmulPlan_t;
 
 /** One answer of the heuristic. */
 typedef struct {

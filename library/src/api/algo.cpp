@@ -8,6 +8,7 @@
 #include "api/attributes.h"
 #include "api/handle.h"
 #include "api/problem_check.h"
+#include "format/table.h"
 #include "plan/select.h"
 #include "plan/tuning.h"
 
@@ -51,12 +52,12 @@ Problem typicalProblem(const Kernel& kernel, const Context& context, const Types
       .computeType = types.compute, .scaleType = types.scale, .transA = WEFTLT_OP_T};
   const auto square = [&](DataType type, const char* name) {
     requireOneOf(kDataTypes, type, name);
-    return toOpaque<weftLtMatrixLayoutOpaque_t>(
-        Layout{.type = type,
-               .rows = 128,
-               .cols = 128,
-               .ld = 128,
-               .order = isNibble(type) ? WEFTLT_ORDER_COL16_4R32 : WEFTLT_ORDER_COL});
+    return toOpaque<weftLtMatrixLayoutOpaque_t>(Layout{
+        .type = type,
+        .rows = 128,
+        .cols = 128,
+        .ld = 128,
+        .order = elementBytes(type) == 0 ? formats::swizzledOrderOf(type) : WEFTLT_ORDER_COL});
   };
   auto a = square(types.a, "Atype");
   auto b = square(types.b, "Btype");
@@ -65,7 +66,8 @@ Problem typicalProblem(const Kernel& kernel, const Context& context, const Types
   ComposedStorage none;
   const Problem plain = describeProblem(desc, {&a, &b, &c, &d}, none);
   Problem swizzled = plain;
-  swizzled.weight = Matrix::packed(nullptr, types.a, plain.m(), plain.k());
+  if (!plain.weight.swizzled)
+    swizzled.weight = Matrix::packed(nullptr, types.a, plain.m(), plain.k());
   return plan::refusal(kernel, context, swizzled) == nullptr ? swizzled : plain;
 }
 

@@ -40,7 +40,7 @@ void addMatrices(Command& command, const MatmulLayouts& layouts, const Problem& 
     const char letter = "abcd"[i];
     if (letter == 'c' && problem.c.data == nullptr) continue;
     const auto layout = read<Layout>(matrices[i], "a layout");
-    command.add(concat("--", letter, "_type"), spell(kTypes, layout.type));
+    command.add(concat("--", letter, "_type"), spell(types(), layout.type));
     if (layout.order == WEFTLT_ORDER_ROW) rowMajor += concat(rowMajor.empty() ? "" : ",", letter);
     if (layout.order == WEFTLT_ORDER_ROW || layout.order == WEFTLT_ORDER_COL)
       command.add(concat("--ld", letter), layout.ld);
@@ -62,7 +62,7 @@ void addScales(Command& command, const std::string& flag, const char* depthFlag,
   command.add(flag, spell(kScaleModes, scales.mode));
   if (scales.mode < WEFTLT_MATMUL_MATRIX_SCALE_GROUP_PANELS) return;
   command.add(flag + depthFlag, scales.groupSize);
-  command.add(flag + "BlockType", spell(kTypes, scales.type));
+  command.add(flag + "BlockType", spell(types(), scales.type));
   command.addIf(scales.zeroPoints != nullptr, "--zero_points");
 }
 
@@ -83,7 +83,7 @@ void addEpilogue(Command& command, const MatmulDesc& desc, const Problem& proble
               problem.deviceBeta != nullptr && problem.c.data != nullptr ? 1 : problem.beta);
   command.addIf(problem.factors[kRowAlpha].data != nullptr, "--scaleAlpha_vector");
   if (problem.bias.data != nullptr)
-    command.add("--bias_vector --bias_type", spell(kTypes, problem.bias.type));
+    command.add("--bias_vector --bias_type", spell(types(), problem.bias.type));
   command.add("--activation_type", activationOf(problem));
   if (problem.activation.kind == ActivationKind::clamp) {
     command.add("--activation_arg1", double{desc.activationArg0});
@@ -125,7 +125,7 @@ std::string benchCommand(const Context& context, const MatmulDesc& desc,
   command.add("--transB", desc.transB == WEFTLT_OP_N ? "N" : "T");
   addMatrices(command, layouts, problem);
   command.add("--compute_type", spell(kComputeTypes, desc.computeType));
-  command.add("--scale_type", spell(kTypes, desc.scaleType));
+  command.add("--scale_type", spell(types(), desc.scaleType));
   addScales(command, "--scaleA", "BlockRowSize", desc.scalesA);
   addScales(command, "--scaleB", "BlockColSize", desc.scalesB);
   addEpilogue(command, desc, problem);

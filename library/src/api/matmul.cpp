@@ -2,9 +2,9 @@
 
 #include "api/algo.h"
 #include "api/bench_command.h"
+#include "api/call.h"
 #include "api/handle.h"
 #include "api/names.h"
-#include "api/problem_check.h"
 #include "plan/select.h"
 
 using namespace weftlt;
@@ -28,24 +28,33 @@ void logMatmul(const MatmulDesc& desc, const Problem& problem, const Kernel& ker
   }
 }
 
-/// Returns the aligned part of the caller's workspace, and tells the problem its size.
-std::byte* alignWorkspace(void* workspace, std::size_t bytes, Problem& problem) {
-  if (workspace == nullptr || std::align(kWorkspaceAlignment, 1, workspace, bytes) == nullptr)
-    return nullptr;
-  problem.workspaceBytes = usableWorkspace(bytes);
-  return static_cast<std::byte*>(workspace);
-}
-
 /// The kernel was chosen for the whole problem, and need not take what is left of it.
 [[gnu::noinline]] void runWithoutProduct(const Kernel& chosen, const Context& context,
                                          const Problem& problem, const Launch& launch) {
   const Problem rest = problem.withoutProduct();
   const Kernel& kernel =
       plan::refusal(chosen, context, rest) == nullptr ? chosen : plan::Ranking(context, rest)[0];
-  kernel.functions.run(context, rest, launch);
+  kernel.functions.run(context, rest, {launch.workspace, launch.stream});
 }
 
 }  // namespace
+
+std::byte* api::alignWorkspace(void* workspace, std::size_t bytes, Problem& problem) {
+  if (workspace == nullptr || std::align(kWorkspaceAlignment, 1, workspace, bytes) == nullptr)
+    return nullptr;
+  problem.workspaceBytes = usableWorkspace(bytes);
+  return static_cast<std::byte*>(workspace);
+}
+
+void api::runKernel(const Context& context, const MatmulDesc& desc, const MatmulLayouts& layouts,
+                    const Problem& problem, const Kernel& kernel, const Launch& launch) {
+  logMatmul(desc, problem, kernel);
+  logging::writeComposed(logging::Level::bench, "weftLtMatmul",
+                         [&] { return benchCommand(context, desc, layouts, problem, kernel); });
+  if (problem.empty()) return;
+  if (problem.skipsProduct) return runWithoutProduct(kernel, context, problem, launch);
+  kernel.functions.run(context, problem, launch);
+}
 
 weftLtStatus_t weftLtMatmul(weftLtHandle_t handle, weftLtMatmulDesc_t desc, const void* alpha,
                             const void* A, weftLtMatrixLayout_t Adesc, const void* B,
@@ -57,17 +66,12 @@ weftLtStatus_t weftLtMatmul(weftLtHandle_t handle, weftLtMatmulDesc_t desc, cons
     const Context& context = contextOf(handle);
     const auto matmul = read<MatmulDesc>(desc, "desc");
     ComposedStorage composed;
-    Problem problem = bindProblem(context.device, matmul, {Adesc, Bdesc, Cdesc, Ddesc},
-                                  {alpha, A, B, beta, C, D}, composed);
+    const MatmulLayouts layouts{Adesc, Bdesc, Cdesc, Ddesc};
+    Problem problem = describeProblem(matmul, layouts, composed);
+    bindProblem(context.device, matmul, layouts, {alpha, A, B, beta, C, D}, composed, problem);
     const Launch launch{alignWorkspace(workspace, workspaceSizeInBytes, problem), stream};
     const Kernel& kernel =
         algo != nullptr ? kernelFor(algo, context, problem) : plan::Ranking(context, problem)[0];
-    logMatmul(matmul, problem, kernel);
-    logging::writeComposed(logging::Level::bench, "weftLtMatmul", [&] {
-      return benchCommand(context, matmul, {Adesc, Bdesc, Cdesc, Ddesc}, problem, kernel);
-    });
-    if (problem.empty()) return;
-    if (problem.skipsProduct) return runWithoutProduct(kernel, context, problem, launch);
-    kernel.functions.run(context, problem, launch);
+    runKernel(context, matmul, layouts, problem, kernel, launch);
   });
 }

@@ -1,6 +1,7 @@
 #include "api/matmul_types.h"
 
 #include "api/names.h"
+#include "format/table.h"
 
 namespace weftlt::api {
 namespace {
@@ -35,10 +36,10 @@ Family familyOf(weftLtComputeType_t type) {
       const bool half = type == WEFTLT_COMPUTE_16F || type == WEFTLT_COMPUTE_16F_PEDANTIC;
       return {WEFTLT_R_32F,
               half ? WEFTLT_R_16F : WEFTLT_R_32F,
-              [](DataType a) { return isStored(a) || isNibble(a); },
+              [](DataType a) { return isStored(a) || isNibble(a) || isBlockType(a); },
               [](DataType b) { return isStored(b) || b == WEFTLT_R_8U; },
               isStored,
-              "f32, f16, bf16, FP8 or 8I, and also a 4-bit A and an 8U B"};
+              "f32, f16, bf16, FP8 or 8I, and also an A of 4 bits or blocks, and an 8U B"};
   }
 }
 
@@ -61,10 +62,11 @@ void checkTypes(const MatmulDesc& desc, const Family& family, const Problem& pro
   check(family.takesA, problem.weight.type, "Adesc");
   check(family.takesB, problem.tokens.type, "Bdesc");
   check(family.takesD, problem.d.type, "Ddesc");
-  if (isNibble(problem.weight.type) && !problem.weight.swizzled) {
-    fail(WEFTLT_STATUS_NOT_SUPPORTED,
-         "A has a 4-bit type and a plain order; weftLtRepack it into "
-         "WEFTLT_ORDER_COL16_4R32");
+  if (elementBytes(problem.weight.type) == 0 && !problem.weight.swizzled) {
+    fail(WEFTLT_STATUS_NOT_SUPPORTED, "A has ",
+         isNibble(problem.weight.type) ? "a 4-bit" : "a block",
+         " type and a plain order; weftLtRepack it into ",
+         nameOf(kOrders, formats::swizzledOrderOf(problem.weight.type)));
   }
 }
 

@@ -3,8 +3,11 @@
 
 #include <weftlt/weftlt.h>
 
+#include <algorithm>
 #include <array>
 #include <span>
+
+#include "format/blocks.h"
 
 namespace weftlt::api {
 
@@ -18,15 +21,25 @@ using Names = std::span<const Named>;
 #define WEFTLT_NAMED(value) \
   Named { value, #value }
 
-inline constexpr std::array kDataTypes{
-    WEFTLT_NAMED(WEFTLT_R_32F),     WEFTLT_NAMED(WEFTLT_R_64F),     WEFTLT_NAMED(WEFTLT_R_16F),
-    WEFTLT_NAMED(WEFTLT_R_16BF),    WEFTLT_NAMED(WEFTLT_R_8I),      WEFTLT_NAMED(WEFTLT_R_8U),
-    WEFTLT_NAMED(WEFTLT_R_8F_E4M3), WEFTLT_NAMED(WEFTLT_R_8F_E5M2), WEFTLT_NAMED(WEFTLT_R_8F_UE8M0),
-    WEFTLT_NAMED(WEFTLT_R_32I),     WEFTLT_NAMED(WEFTLT_R_4I),      WEFTLT_NAMED(WEFTLT_R_4U),
-    WEFTLT_NAMED(WEFTLT_R_4F_E2M1)};
+template <class... Blocks>
+constexpr auto dataTypes(blocks::List<Blocks...> /*all*/) {
+  return std::array{
+      WEFTLT_NAMED(WEFTLT_R_32F),      WEFTLT_NAMED(WEFTLT_R_64F),
+      WEFTLT_NAMED(WEFTLT_R_16F),      WEFTLT_NAMED(WEFTLT_R_16BF),
+      WEFTLT_NAMED(WEFTLT_R_8I),       WEFTLT_NAMED(WEFTLT_R_8U),
+      WEFTLT_NAMED(WEFTLT_R_8F_E4M3),  WEFTLT_NAMED(WEFTLT_R_8F_E5M2),
+      WEFTLT_NAMED(WEFTLT_R_8F_UE8M0), WEFTLT_NAMED(WEFTLT_R_32I),
+      WEFTLT_NAMED(WEFTLT_R_4I),       WEFTLT_NAMED(WEFTLT_R_4U),
+      WEFTLT_NAMED(WEFTLT_R_4F_E2M1),  Named{Blocks::kRow.type, Blocks::kRow.typeName}...};
+}
 
-/// All but the 4-bit types.
-inline constexpr Names kWholeByteTypes = Names(kDataTypes).first(kDataTypes.size() - 3);
+inline constexpr std::array kDataTypes = dataTypes(blocks::All{});
+
+/// They come first.
+inline constexpr Names kWholeByteTypes =
+    Names(kDataTypes).first(std::ranges::count_if(kDataTypes, [](const Named& type) {
+      return elementBytes(static_cast<DataType>(type.value)) != 0;
+    }));
 
 inline constexpr std::array kComputeTypes{
     WEFTLT_NAMED(WEFTLT_COMPUTE_32F),           WEFTLT_NAMED(WEFTLT_COMPUTE_32F_PEDANTIC),
@@ -40,7 +53,7 @@ inline constexpr std::array kOrders{
     WEFTLT_NAMED(WEFTLT_ORDER_COL),        WEFTLT_NAMED(WEFTLT_ORDER_ROW),
     WEFTLT_NAMED(WEFTLT_ORDER_COL16_4R32), WEFTLT_NAMED(WEFTLT_ORDER_COL16_4R16),
     WEFTLT_NAMED(WEFTLT_ORDER_COL16_4R8),  WEFTLT_NAMED(WEFTLT_ORDER_COL16_4R4),
-    WEFTLT_NAMED(WEFTLT_ORDER_COL16_4R2)};
+    WEFTLT_NAMED(WEFTLT_ORDER_COL16_4R2),  WEFTLT_NAMED(WEFTLT_ORDER_COL16_BLOCKS)};
 
 inline constexpr std::array kOperations{WEFTLT_NAMED(WEFTLT_OP_N), WEFTLT_NAMED(WEFTLT_OP_T),
                                         WEFTLT_NAMED(WEFTLT_OP_C)};

@@ -6,6 +6,7 @@
 
 #include "api/names.h"
 #include "api/tensor.h"
+#include "format/table.h"
 #include "numeric/convert.h"
 
 namespace weftlt::api {
@@ -13,16 +14,6 @@ namespace {
 
 /// Leaves room to round any size or offset up without overflow.
 constexpr std::uint64_t kMaxBytes = std::uint64_t{1} << 62;
-
-weftLtOrder_t swizzledOrderFor(DataType type) {
-  switch (elementBytes(type)) {
-    case 0: return WEFTLT_ORDER_COL16_4R32;
-    case 1: return WEFTLT_ORDER_COL16_4R16;
-    case 2: return WEFTLT_ORDER_COL16_4R8;
-    case 4: return WEFTLT_ORDER_COL16_4R4;
-    default: return WEFTLT_ORDER_COL16_4R2;
-  }
-}
 
 /// a * b, or something above kMaxBytes if that is.
 std::uint64_t cappedProduct(std::uint64_t a, std::uint64_t b) {
@@ -32,10 +23,10 @@ std::uint64_t cappedProduct(std::uint64_t a, std::uint64_t b) {
 
 /// From the first element to past the last.
 std::uintptr_t mostBytes(const Matrix& matrix, Index batches) {
-  const Matrix whole = matrix.withPadding();
-  return byteCount(whole.type,
-                   (batches - 1) * whole.batchStride + (whole.outer - 1) * whole.outerStride +
-                       (whole.inner - 1) * whole.innerStride + (isNibble(whole.type) ? 2 : 1));
+  const Matrix whole = matrix.withPadding().asBytes();
+  return byteCount(whole.type, (batches - 1) * whole.batchStride +
+                                   (whole.outer - 1) * whole.outerStride +
+                                   (whole.inner - 1) * whole.innerStride + 1);
 }
 
 void requireScalarType(DataType type) {
@@ -68,11 +59,22 @@ Operand::Operand(const Layout& layout, const char* name, ZeroLd zeroLd)
           name,
           " has a 4-bit type, so each column must begin a byte: it needs an even ld and batch "
           "stride, and cannot be WEFTLT_ORDER_ROW");
+  if (isBlockType(layout.type)) viewAsBlocks();
   measure();
 }
 
+void Operand::viewAsBlocks() {
+  const weftLtFormat_t& format = formatOf(layout_.type);
+  matrix_ = matrix_.inBlocks(format.blockLength, format.blockBytes);
+  require(layout_.order != WEFTLT_ORDER_ROW &&
+              (matrix_.outerStride | matrix_.batchStride) % format.blockLength == 0,
+          name_, " is ", format.name, " with an ld of ", layout_.ld, " and a batch stride of ",
+          matrix_.batchStride, "; each column must begin a block, so both must be multiples of ",
+          format.blockLength, ", and the order cannot be WEFTLT_ORDER_ROW");
+}
+
 void Operand::viewAsSwizzled() {
-  const weftLtOrder_t order = swizzledOrderFor(layout_.type);
+  const weftLtOrder_t order = formats::swizzledOrderOf(layout_.type);
   if (layout_.order != order) {
     fail(WEFTLT_STATUS_INVALID_VALUE, name_, "'s order is ", nameOf(kOrders, layout_.order),
          ", but the swizzled order for ", nameOf(kDataTypes, layout_.type), " is ",
@@ -97,8 +99,9 @@ void Operand::measure() {
   const std::uint64_t one =
       lines.outerStride != 0 ? cappedProduct(lines.outer, lines.outerStride) : lines.inner;
   const std::uint64_t elements = one + cappedProduct(batches() - 1, matrix_.batchStride);
-  bytes_ =
-      isNibble(layout_.type) ? elements / 2 : cappedProduct(elements, elementBytes(layout_.type));
+  const Index each = elementBytes(layout_.type);
+  bytes_ = each != 0 ? cappedProduct(elements, each)
+                     : matrix_.bytesOf(static_cast<Index>(std::min(elements, kMaxBytes)));
   require(std::max(bytes_, elements) <= kMaxBytes, name_, " (", rows(), " x ", cols(), ", ld ",
           layout_.ld, ", ", batches(), " batches at a stride of ", matrix_.batchStride,
           ") is too large: its size overflows the limit of 2^62 bytes");

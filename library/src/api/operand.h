@@ -32,6 +32,7 @@ class Operand {
  private:
   void viewAsSwizzled();
   void viewAsPlain(ZeroLd zeroLd);
+  void viewAsBlocks();
   void measure();
 
   Layout layout_;

@@ -199,16 +199,15 @@ Problem describeProblem(const MatmulDesc& desc, const MatmulLayouts& layouts,
   return problem;
 }
 
-Problem bindProblem(weftLtDeviceKind_t device, const MatmulDesc& desc, const MatmulLayouts& layouts,
-                    const MatmulPointers& pointers, ComposedStorage& composed) {
-  Problem problem = describeProblem(desc, layouts, composed);
+void bindProblem(weftLtDeviceKind_t device, const MatmulDesc& desc, const MatmulLayouts& layouts,
+                 const MatmulPointers& pointers, ComposedStorage& composed, Problem& problem) {
   const bool addsC = bindScalars(device, desc, layouts, pointers, problem);
   require(!addsC || problem.gate == Gate::none || !composed || !composed->program.loads(kCSlot),
           "beta is not 0, which needs a C of M rows, and the gated expression reads C, which needs "
           "M / 2; pass the second as an operand");
   if (!problem.empty()) attach(problem.d, pointers.d, "D");
   if (addsC) problem.c = bindC(layouts, pointers.c, problem, problem.m(), "beta is not 0");
-  if (problem.empty()) return problem;
+  if (problem.empty()) return;
 
   if (problem.k() == 0) {
     problem.alpha = 0;  // an infinite alpha must not turn the empty sum into NaN
@@ -242,7 +241,6 @@ Problem bindProblem(weftLtDeviceKind_t device, const MatmulDesc& desc, const Mat
             : Matrix{};
     bindComposed(desc, problem, c, *composed);
   }
-  return problem;
 }
 
 }  // namespace weftlt::api

@@ -54,9 +54,9 @@ class ComposedStorage {
 Problem describeProblem(const MatmulDesc& desc, const MatmulLayouts& layouts,
                         ComposedStorage& composed);
 
-/// The whole problem, ready to run.
-Problem bindProblem(weftLtDeviceKind_t device, const MatmulDesc& desc, const MatmulLayouts& layouts,
-                    const MatmulPointers& pointers, ComposedStorage& composed);
+/// Gives a described problem its data, and makes it ready to run.
+void bindProblem(weftLtDeviceKind_t device, const MatmulDesc& desc, const MatmulLayouts& layouts,
+                 const MatmulPointers& pointers, ComposedStorage& composed, Problem& problem);
 
 Gate gateOf(const MatmulDesc& desc);
 

@@ -3,6 +3,7 @@
 #include "api/names.h"
 #include "api/operand.h"
 #include "api/scales.h"
+#include "format/table.h"
 #include "plan/devices.h"
 
 using namespace weftlt;
@@ -40,21 +41,30 @@ class CopyCall {
          " and dstLayout's is ", nameOf(kDataTypes, to()), "; ", rule);
   }
 
+  void requireQuantisable() const {
+    requireTypes(!isBlockType(to()), "weftLt holds blocks as they come, and makes none");
+    requireTypes(isSingle(from()) && isQuantised(to()),
+                 "quantising goes from f32, f16 or bf16 to an 8-bit or 4-bit type");
+  }
+
   void copy(const Context& context, const void* src, void* dst, weftLtStream_t stream) const {
+    if (isBlockType(from()) && from() == to()) requireSameSize();
     requireTypes(from() == to() || (isArithmetic(from()) && isArithmetic(to())),
-                 "an integer, 8-bit or 4-bit type can only be copied to the same type (see "
+                 "an integer, 8-bit, 4-bit or block type can only be copied to the same type (see "
                  "weftLtQuantize and weftLtDequantize)");
     if (!empty()) plan::copy(context, bind(src, dst), stream);
   }
 
   void recode(const Context& context, const void* src, void* dst, const weftLtScales_t* given,
-              bool measures, weftLtStream_t stream) const {
+              ScaleRule rule, weftLtStream_t stream) const {
     requireSameSize();
     const Operand& coded = isQuantised(to()) ? target_ : source_;
     ScaleOperand scales(given != nullptr ? *given : weftLtScales_t{}, coded.matrix(),
                         coded.batches(), "the scales");
     if (empty()) return;
-    measures = measures && scales.view().present;
+    const bool measures = rule.measures && scales.view().present;
+    require(!isBlockType(from()) || !scales.applyAlongK(),
+            "blocks have their own scales, and take others only for whole lines");
     require(!measures || to() != WEFTLT_R_4U || given->zeroPoints != nullptr,
             "dstLayout's type is WEFTLT_R_4U, which needs zero points, but their pointer is NULL");
     if (measures && to() == WEFTLT_R_8U)
@@ -68,8 +78,12 @@ class CopyCall {
     scales.attach();
     scales.requireApartFrom(tensorOf(copy.target, copy.batches, "dst"));
     if (measures) scales.requireApartFrom(tensorOf(copy.source, copy.batches, "src"));
+    if (isBlockType(from()))
+      return plan::run(context, BlockCopy{copy.source, copy.target, scales.view(), copy.batches},
+                       stream);
+    rule.measures = measures;
     plan::run(context,
-              {copy.source, copy.target, scales.view(), copy.batches, measures, scales.count()},
+              Recode{copy.source, copy.target, scales.view(), copy.batches, rule, scales.count()},
               stream);
   }
 
@@ -98,6 +112,10 @@ class CopyCall {
 };
 
 }  // namespace
+
+const weftLtFormat_t* weftLtGetFormat(int index) {
+  return index >= 0 && index < std::ssize(kFormats) ? &kFormats[index] : nullptr;
+}
 
 weftLtStatus_t weftLtRepack(weftLtHandle_t handle, weftLtMatrixLayout_t srcLayout, const void* src,
                             weftLtMatrixLayout_t dstLayout, void* dst, weftLtStream_t stream) {
@@ -143,9 +161,21 @@ weftLtStatus_t weftLtQuantize(weftLtHandle_t handle, weftLtMatrixLayout_t srcLay
     const Context& context = contextOf(handle);
     const CopyCall call(srcLayout, dstLayout);
     requireOneOf(kSources, source, "source");
-    call.requireTypes(isSingle(call.from()) && isQuantised(call.to()),
-                      "quantising goes from f32, f16 or bf16 to an 8-bit or 4-bit type");
-    call.recode(context, src, dst, scales, source == WEFTLT_SCALES_COMPUTE, stream);
+    call.requireQuantisable();
+    call.recode(context, src, dst, scales, {.measures = source == WEFTLT_SCALES_COMPUTE}, stream);
+  });
+}
+
+weftLtStatus_t weftLtQuantizeBySearch(weftLtHandle_t handle, weftLtMatrixLayout_t srcLayout,
+                                      const void* src, weftLtMatrixLayout_t dstLayout, void* dst,
+                                      const weftLtScales_t* scales, const float* importance,
+                                      weftLtStream_t stream) {
+  return guarded(__func__, [&] {
+    const Context& context = contextOf(handle);
+    const CopyCall call(srcLayout, dstLayout);
+    call.requireQuantisable();
+    if (importance != nullptr) checkedAddress(importance, WEFTLT_R_32F, "importance");
+    call.recode(context, src, dst, scales, {true, true, importance}, stream);
   });
 }
 
@@ -155,8 +185,8 @@ weftLtStatus_t weftLtDequantize(weftLtHandle_t handle, weftLtMatrixLayout_t srcL
   return guarded(__func__, [&] {
     const Context& context = contextOf(handle);
     const CopyCall call(srcLayout, dstLayout);
-    call.requireTypes(isQuantised(call.from()) && isSingle(call.to()),
-                      "dequantising goes from an 8-bit or 4-bit type to f32, f16 or bf16");
-    call.recode(context, src, dst, scales, false, stream);
+    call.requireTypes((isQuantised(call.from()) || isBlockType(call.from())) && isSingle(call.to()),
+                      "dequantising goes from an 8-bit, 4-bit or block type to f32, f16 or bf16");
+    call.recode(context, src, dst, scales, {}, stream);
   });
 }

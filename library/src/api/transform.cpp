@@ -62,7 +62,7 @@ class TransformCall {
     const bool onlyA = sum_ == 0 && a.data != nullptr;
     const bool convertible = a.type == c.type || (isArithmetic(a.type) && isArithmetic(c.type));
     if (onlyA && convertible && a.data != c.data &&
-        !(transposed && (a.swizzled || isNibble(a.type)))) {
+        !(transposed && (a.swizzled || elementBytes(a.type) == 0))) {
       return plan::copy(context_, {transposed ? a.transposed() : a, c, transform_.batches}, stream);
     }
 

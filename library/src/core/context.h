@@ -4,22 +4,11 @@
 #include <weftlt/weftlt.h>
 
 #include <atomic>
-#include <cstdint>
 #include <memory>
 
-namespace weftlt {
+#include "core/machine.h"
 
-/// CPU instruction sets. cpu/isa.h describes them.
-enum class Isa : std::uint8_t {
-  scalar,
-  avx2,
-  avx512,
-  avx512vnni,
-  avx512bf16,
-  neon,
-  neondot,
-  neonbf16
-};
+namespace weftlt {
 
 inline constexpr int kMaxThreads = 1024;
 
@@ -32,7 +21,7 @@ struct Context {
   int computeCapability = 0;  // 90 for sm_90
   int multiprocessors = 0;
 
-  Isa isa = Isa::scalar;
+  Machine machine;
   std::atomic<int> threads = 1;
   weftLtParallelFor_t parallelFor = nullptr;
   void* parallelForData = nullptr;

@@ -2,16 +2,21 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 
 #include "core/context.h"
 #include "core/problem.h"
 
 namespace weftlt {
 
+/// What a kernel works out from a problem with no data, for a plan to keep. Only it knows the type.
+using Prepared = std::shared_ptr<const void>;
+
 /// What the caller lends to one call.
 struct Launch {
   std::byte* workspace = nullptr;  // of Problem::workspaceBytes, aligned to kWorkspaceAlignment
   weftLtStream_t stream = nullptr;
+  const void* prepared = nullptr;
 };
 
 inline constexpr Index kWorkspaceAlignment = 256;
@@ -26,6 +31,7 @@ struct KernelFunctions {
   /// How much of the problem's workspace it would use. Null if it never uses any. With less than
   /// that, or none, `run` must still work.
   Index (*workspace)(const Context&, const Problem&) = nullptr;
+  Prepared (*prepare)(const Context&, const Problem&) = nullptr;
 };
 
 struct Kernel {

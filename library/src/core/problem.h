@@ -128,13 +128,24 @@ struct Problem {
   /// The same with K = 0, so that nothing reads A, B or their scales.
   Problem withoutProduct() const {
     Problem rest = *this;
-    rest.weight = Matrix::dense(nullptr, weight.type, m(), 0);
+    rest.weight = Matrix::dense(nullptr, weight.type, m(), 0)
+                      .inBlocks(weight.blockLength(), weight.blockBytes);
     rest.tokens = Matrix::dense(nullptr, tokens.type, n(), 0);
     rest.weight.swizzled = weight.swizzled;
     rest.tokens.swizzled = tokens.swizzled;
     rest.weightScales = rest.tokenScales = {};
     for (Matrix& factor : rest.factors) factor = {};
     return rest;
+  }
+
+  /// Of one batch. The range must begin at a piece, a block and a row of tiled scales.
+  Problem withinDepth(Range depth) const {
+    Problem part = *this;
+    part.weight = weight.window({0, m()}, depth);
+    part.tokens = tokens.window({0, n()}, depth);
+    part.weightScales = weightScales.movedBy(weightScales.groupOffset(depth.begin));
+    part.tokenScales = tokenScales.movedBy(tokenScales.groupOffset(depth.begin));
+    return part;
   }
 
   Problem batch(Index index) const {

@@ -3,11 +3,21 @@
 
 #include <cstdint>
 
+#include "format/codes.h"
+#include "format/scale_search.h"
 #include "layout/matrix.h"
 #include "layout/scales.h"
-#include "numeric/codes.h"
 
 namespace weftlt {
+
+/// Where a quantised target's scales come from.
+struct ScaleRule {
+  /// If set, they are first measured from the source. Their bytes start as zero.
+  bool measures = false;
+  /// If set too, those of integer codes are searched for, where each line has its own.
+  bool searches = false;
+  const float* importance = nullptr;  // of each k
+};
 
 /// Copies `source` to the top left of `target` as a Copy does, through the values of the codes.
 /// The scales are those of whichever side is quantised.
@@ -16,17 +26,22 @@ struct Recode {
   Matrix target;
   Scales scales;
   Index batches = 1;
-  /// If set, the scales are first measured from the source. Their bytes start as zero.
-  bool measures = false;
+  ScaleRule rule = {};
   Index scaleCount = 0;
 
   /// A run is this much of one line, and lies within one group.
   static constexpr int kRun = kLeastGroup;
   using Values = float[kRun];
 
+  WEFTLT_INLINE bool searches() const {
+    const DataType type = target.type;
+    return rule.searches && scales.lineShift == 0 && scales.type != WEFTLT_R_8F_UE8M0 &&
+           (type == WEFTLT_R_8I || type == WEFTLT_R_4I || type == WEFTLT_R_4U);
+  }
+
   /// Whether several items raise one scale. Such a scale is an f32 with no zero point.
   WEFTLT_INLINE bool sharesScales() const {
-    return scales.type == WEFTLT_R_32F && scales.zeros == nullptr;
+    return scales.type == WEFTLT_R_32F && scales.zeros == nullptr && !searches();
   }
 
   /// How much of a line one call of measure() takes.
@@ -68,6 +83,7 @@ struct Recode {
     });
     if (scales.zeros != nullptr)
       scales.zeros[at] = UnsignedCodes<4>::code(bitCast<float>(below) / scales.scale(at));
+    if (searches()) search(batch, line, {first, end}, bitCast<float>(below), bitCast<float>(above));
     return wanted;
   }
 
@@ -95,6 +111,34 @@ struct Recode {
  private:
   static constexpr float kInfinity = __builtin_huge_valf();
   static constexpr std::uint32_t kNanBits = 0x7FC00000;
+
+  /// Replaces a group's measured scale, unless that or the search's is no ordinary number.
+  WEFTLT_INLINE void search(Index batch, Index line, Range group, float below, float above) const {
+    const float largest = below > above ? below : above;
+    const Index at = scales.offset(line, group.begin, batch);
+    if (!(scales.scale(at) < kInfinity && largest >= 0x1p-100F)) return;
+    const float inverse = 1 / largest;
+    ScaleSearch trials =
+        scales.zeros != nullptr
+            ? ScaleSearch::ofUnsigned(below * inverse, above * inverse)
+            : ScaleSearch::ofSigned(isNibble(target.type) ? 4 : 8, above >= below ? 1.F : -1.F);
+    for (Index k = group.begin; k < group.end; k += kRun) {
+      Values values;
+      const int count = read(batch, line, k, values);
+      for (int i = 0; i < count; ++i)
+        trials.add(values[i] * inverse, rule.importance != nullptr ? rule.importance[k + i] : 1);
+    }
+    const ScaleSearch::Choice best = trials.best();
+    visitElement<float>(scales.type, [&](auto type) {
+      const auto stored = narrow<decltype(type)>(best.scale * largest);
+      // Below this an f16 is too coarse for what was fitted.
+      const float least = scales.type == WEFTLT_R_16F ? 0x1p-16F : 0;
+      const float size = widen(stored) < 0 ? -widen(stored) : widen(stored);
+      if (!(size > least && size < kInfinity)) return;
+      reinterpret_cast<decltype(type)*>(scales.data)[at] = stored;
+      if (scales.zeros != nullptr) scales.zeros[at] = best.zero;
+    });
+  }
 
   /// Calls `function(index, element)` for the first `count` elements of a run.
   template <class T, class Function>

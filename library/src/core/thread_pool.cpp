@@ -13,6 +13,7 @@
 
 #include "core/context.h"
 #include "core/cores.h"
+#include "core/spin.h"
 
 namespace weftlt {
 namespace {
@@ -20,24 +21,12 @@ namespace {
 // Long enough to bridge the gap between a model's matmuls, where a wake-up would cost about 50 us.
 constexpr std::chrono::microseconds kSpinTime{200};
 
-void relax() {
-#ifdef __x86_64__
-  __builtin_ia32_pause();
-#elif defined(__aarch64__)
-  asm volatile("yield");
-#endif
-}
-
 /// Polls for kSpinTime at most, and returns whether the condition came true.
 template <class Condition>
 bool spinUntil(const Condition& condition) {
   const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
   do {
-    for (int poll = 0; poll < 64; ++poll) {
-      if (condition()) return true;
-      relax();
-    }
-    std::this_thread::yield();  // with more threads than cores, the awaited one may need this core
+    if (spinBriefly(condition)) return true;
   } while (std::chrono::steady_clock::now() < deadline);
   return false;
 }

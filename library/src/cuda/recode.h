@@ -1,10 +1,13 @@
 #pragma once
 
+#include "core/block_copy.h"
 #include "core/context.h"
 #include "core/recode.h"
 
 namespace weftlt::cuda {
 
 void run(const Context& context, const Recode& recode, weftLtStream_t stream);
+
+void run(const Context& context, const BlockCopy& copy, weftLtStream_t stream);
 
 }  // namespace weftlt::cuda

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 #include "layout/swizzle.h"
 #include "numeric/element.h"
@@ -22,6 +23,9 @@ struct Matrix {
   Index batchStride = 0;
   /// Whether `data` is an array of pointers, one for each matrix of the batch.
   bool indirect = false;
+  /// Of a block type: 2^blockShift values take blockBytes.
+  std::uint8_t blockShift = 0;
+  std::uint16_t blockBytes = 0;
 
   /// Lines that follow one another with no gaps.
   WEFTLT_INLINE static Matrix dense(void* data, DataType type, Index outer, Index inner) {
@@ -34,8 +38,30 @@ struct Matrix {
     return matrix;
   }
 
+  /// The same lines of a block type, whose format has these sizes.
+  WEFTLT_INLINE Matrix inBlocks(Index length, Index bytes) const {
+    Matrix matrix = *this;
+    while (matrix.blockLength() < length) ++matrix.blockShift;
+    matrix.blockBytes = bytes;
+    if (swizzled) matrix.outerStride = roundUp(inner, length);
+    return matrix;
+  }
+
+  WEFTLT_INLINE Index blockLength() const { return Index{1} << blockShift; }
+
+  /// The whole bytes, or whole blocks, in `count` elements.
+  WEFTLT_INLINE Index bytesOf(Index count) const {
+    return blockBytes != 0 ? (count >> blockShift) * blockBytes : byteCount(type, count);
+  }
+
+  /// How many chunks this much of K takes, in whole blocks.
+  WEFTLT_INLINE Index chunksIn(Index depth) const {
+    return ceilDiv((depth + blockLength() - 1) & -blockLength(), pieceLength());
+  }
+
+  /// How much of K a chunk has. Blocks count as 4 bits do.
   WEFTLT_INLINE Index pieceLength() const {
-    const Index bytes = elementBytes(type);  // 0 for 4 bits
+    const Index bytes = elementBytes(type);
     return 2 * kPieceBytes >> (bytes == 8 ? 4 : bytes == 4 ? 3 : bytes);
   }
   WEFTLT_INLINE bool empty() const { return outer == 0 || inner == 0; }
@@ -50,11 +76,12 @@ struct Matrix {
     return matrix;
   }
 
-  /// A 4-bit matrix as the stretch of bytes that holds it. Any other as it is.
+  /// A matrix of 4 bits or of blocks as the stretch of bytes that holds it. Any other as it is.
   WEFTLT_INLINE Matrix asBytes() const {
-    if (!isNibble(type)) return *this;
-    return {data, WEFTLT_R_8U,     swizzled, outer, ceilDiv(inner, 2), outerStride / 2,
-            1,    batchStride / 2, indirect};
+    if (elementBytes(type) != 0) return *this;
+    const Index lineBytes = bytesOf(inner + greater(blockLength(), 2) - 1);
+    return {data, WEFTLT_R_8U,          swizzled, outer, lineBytes, bytesOf(outerStride),
+            1,    bytesOf(batchStride), indirect};
   }
 
   WEFTLT_INLINE Index offset(Index line, Index element) const {
@@ -64,7 +91,7 @@ struct Matrix {
   }
 
   WEFTLT_INLINE std::byte* at(Index line, Index element) const {
-    return data + byteCount(type, offset(line, element));
+    return data + bytesOf(offset(line, element));
   }
 
   template <class T>
@@ -85,12 +112,11 @@ struct Matrix {
     Matrix matrix = *this;
     matrix.indirect = false;
     if (data != nullptr)
-      matrix.data =
-          indirect ? start<std::byte>(index) : data + byteCount(type, index * batchStride);
+      matrix.data = indirect ? start<std::byte>(index) : data + bytesOf(index * batchStride);
     return matrix;
   }
 
-  /// A part of the matrix. If swizzled, it must begin at a panel and at a piece.
+  /// A part of the matrix. If swizzled, it must begin at a panel, a piece and a block.
   WEFTLT_INLINE Matrix window(Range lines, Range elements) const {
     Matrix matrix = *this;
     matrix.outer = greater(lines.size(), 0);

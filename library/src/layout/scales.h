@@ -60,12 +60,14 @@ struct Scales {
     return zeros != nullptr ? lesser(zeros[at], kMostZeroPoint) : 0;
   }
 
-  WEFTLT_INLINE Scales batch(Index index) const {
-    Scales one = *this;
-    if (data != nullptr) one.data += index * batchStride * elementBytes(type);
-    if (zeros != nullptr) one.zeros += index * batchStride;
-    return one;
+  WEFTLT_INLINE Scales movedBy(Index count) const {
+    Scales moved = *this;
+    if (data != nullptr) moved.data += count * elementBytes(type);
+    if (zeros != nullptr) moved.zeros += count;
+    return moved;
   }
+
+  WEFTLT_INLINE Scales batch(Index index) const { return movedBy(index * batchStride); }
 };
 
 }  // namespace weftlt

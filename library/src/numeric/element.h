@@ -31,7 +31,14 @@ struct UE8M0 {
   std::uint8_t bits;
 };
 
-/// 0 for a 4-bit type.
+/// Whether it is one of format/blocks.h.
+WEFTLT_INLINE constexpr bool isBlockType(DataType type) { return type >= WEFTLT_GGUF_TYPES; }
+
+WEFTLT_INLINE constexpr bool isNibble(DataType type) {
+  return type == WEFTLT_R_4I || type == WEFTLT_R_4U || type == WEFTLT_R_4F_E2M1;
+}
+
+/// 0 for a type whose elements are not whole bytes.
 WEFTLT_INLINE constexpr Index elementBytes(DataType type) {
   switch (type) {
     case WEFTLT_R_64F: return 8;
@@ -39,14 +46,14 @@ WEFTLT_INLINE constexpr Index elementBytes(DataType type) {
     case WEFTLT_R_32I: return 4;
     case WEFTLT_R_16F:
     case WEFTLT_R_16BF: return 2;
-    case WEFTLT_R_4I:
-    case WEFTLT_R_4U:
-    case WEFTLT_R_4F_E2M1: return 0;
-    default: return 1;
+    case WEFTLT_R_8I:
+    case WEFTLT_R_8U:
+    case WEFTLT_R_8F_E4M3:
+    case WEFTLT_R_8F_E5M2:
+    case WEFTLT_R_8F_UE8M0: return 1;
+    default: return 0;
   }
 }
-
-WEFTLT_INLINE constexpr bool isNibble(DataType type) { return elementBytes(type) == 0; }
 
 /// The whole bytes in `count` elements.
 WEFTLT_INLINE constexpr Index byteCount(DataType type, Index count) {

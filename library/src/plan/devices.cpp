@@ -4,10 +4,11 @@
 #include "core/environment.h"
 #include "core/error.h"
 #include "core/log.h"
-#include "cpu/copy.h"
-#include "cpu/elementwise.h"
-#include "cpu/machine.h"
-#include "cpu/recode.h"
+#include "cpu/machine/detect.h"
+#include "cpu/machine/isa.h"
+#include "cpu/tensor/copy.h"
+#include "cpu/tensor/elementwise.h"
+#include "cpu/tensor/recode.h"
 #include "cuda/copy.h"
 #include "cuda/device.h"
 #include "cuda/elementwise.h"
@@ -18,10 +19,11 @@ namespace {
 
 void openCpu(Context& context, int index) {
   require(index == 0, "index is ", index, "; the CPU's is 0");
-  context.isa = cpu::usableIsa();
+  context.machine = cpu::usableMachine();
   setThreadCount(context, environmentNumber("WEFTLT_NUM_THREADS", kMaxThreads).value_or(0));
-  logging::write(logging::Level::info, "weftLtCreate", "cpu, ", cpu::isaName(context.isa), ", ",
-                 context.threads.load(), " threads");
+  logging::write(logging::Level::info, "weftLtCreate", "cpu, ",
+                 traitsOf(cpu::bestIsa(context.machine)).name, ", ", context.threads.load(),
+                 " threads");
 }
 
 void openCuda([[maybe_unused]] Context& context, [[maybe_unused]] int index) {
@@ -60,6 +62,8 @@ void setThreadCount(Context& context, int threads) {
 }
 
 void copy(const Context& context, const Copy& copy, weftLtStream_t stream) {
+  if (isBlockType(copy.source.type))
+    return run(context, BlockCopy{copy.source, copy.target, {}, copy.batches}, stream);
   if (isNibble(copy.source.type))
     return run(context, Recode{copy.source, copy.target, {}, copy.batches}, stream);
 #ifdef WEFTLT_HAVE_CUDA
@@ -81,6 +85,13 @@ void run(const Context& context, const Recode& recode, [[maybe_unused]] weftLtSt
   if (context.device == WEFTLT_DEVICE_CUDA) return cuda::run(context, recode, stream);
 #endif
   cpu::run(context, recode);
+}
+
+void run(const Context& context, const BlockCopy& copy, [[maybe_unused]] weftLtStream_t stream) {
+#ifdef WEFTLT_HAVE_CUDA
+  if (context.device == WEFTLT_DEVICE_CUDA) return cuda::run(context, copy, stream);
+#endif
+  cpu::run(context, copy);
 }
 
 }  // namespace weftlt::plan

@@ -1,6 +1,7 @@
 // What each kind of device does besides matmul.
 #pragma once
 
+#include "core/block_copy.h"
 #include "core/context.h"
 #include "core/elementwise.h"
 #include "core/problem.h"
@@ -21,5 +22,7 @@ void copy(const Context& context, const Copy& copy, weftLtStream_t stream);
 void run(const Context& context, const Elementwise& work, weftLtStream_t stream);
 
 void run(const Context& context, const Recode& recode, weftLtStream_t stream);
+
+void run(const Context& context, const BlockCopy& copy, weftLtStream_t stream);
 
 }  // namespace weftlt::plan

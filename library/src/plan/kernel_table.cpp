@@ -3,13 +3,14 @@
 #include <algorithm>
 #include <iterator>
 
-#include "cpu/matmul.h"
+#include "cpu/schedule/matmul.h"
 #include "cuda/matmul.h"
 
 namespace weftlt::plan {
 namespace {
 
 using cpu::Form;
+using cpu::Isa;
 
 // Not std::to_array, which in GCC 13 needs a default constructor.
 constexpr Kernel kKernels[] = {

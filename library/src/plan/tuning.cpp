@@ -10,7 +10,9 @@
 #include "core/environment.h"
 #include "core/log.h"
 #include "core/text_file.h"
-#include "cpu/machine.h"
+#include "cpu/machine/detect.h"
+#include "cpu/machine/isa.h"
+#include "format/table.h"
 #include "plan/kernel_table.h"
 
 namespace weftlt {
@@ -23,9 +25,14 @@ constexpr std::string_view kHeadingName = kHeading.substr(0, kHeading.find(' '))
 constexpr std::size_t kMostEntries = 1'000'000;
 
 constexpr auto kTypeWords = [] {
-  std::array<Word, spellings::kTypes.size()> words;
-  std::ranges::transform(spellings::kTypes, words.begin(),
-                         [](auto type) { return Word{type.text, type.value}; });
+  constexpr auto kIsBlocks = [](const weftLtFormat_t& format) { return isBlockType(format.type); };
+  std::array<Word, spellings::kElementTypes.size() + std::ranges::count_if(kFormats, kIsBlocks)>
+      words;
+  Word* next = words.data();
+  for (const auto& [text, type] : spellings::kElementTypes) *next++ = {text, type};
+  for (const weftLtFormat_t& format : kFormats) {
+    if (kIsBlocks(format)) *next++ = {format.name, format.type};
+  }
   return words;
 }();
 
@@ -79,7 +86,7 @@ Key keyOf(const Problem& problem) {
 
 std::string hardwareOf(const Context& context) {
   if (context.device == WEFTLT_DEVICE_CPU)
-    return concat(cpu::modelName(), "/", cpu::isaName(context.isa));
+    return concat(cpu::modelName(), "/", traitsOf(cpu::bestIsa(context.machine)).name);
   return concat("sm_", context.computeCapability, "/", context.multiprocessors);
 }
 

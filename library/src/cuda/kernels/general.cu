@@ -5,7 +5,8 @@
 #include "cuda/kernels/launch.h"
 #include "cuda/launchers.h"
 #include "cuda/matmul.h"
-#include "numeric/codes.h"
+#include "format/codes.h"
+#include "layout/block_order.h"
 
 namespace weftlt::cuda {
 namespace {
@@ -83,6 +84,21 @@ WEFTLT_DEVICE void loadStep(typename Shared<Real>::Operand& staged, const Matrix
   });
 }
 
+/// As loadStep, for a weight of blocks. Each thread unpacks four values.
+WEFTLT_DEVICE void loadBlocks(Shared<float>::Operand& staged, const Matrix& weight,
+                              const Tile<kSide>& tile, Index firstK) {
+  static_assert(kSide * kDepth == 4 * kThreads);
+  const int slot = threadIndex() % kSide;
+  const int k = threadIndex() / kSide * 4;
+  const RowBlock block(weight, tile.batch, tile.rows.row(slot), firstK);
+  const auto first = static_cast<int>((firstK + k) & (weight.blockLength() - 1));
+  float values[4] = {};
+  blocks::All::visit(weight.type,
+                     [&](auto format) { block.unpack<decltype(format)>(first, values); });
+  WEFTLT_UNROLLED
+  for (int i = 0; i < 4; ++i) staged.at[k + i][slot] = values[i];
+}
+
 template <class Real, class AnyProblem>
 WEFTLT_KERNEL(kThreads, 1)
 void generalKernel(WEFTLT_PARAMETER Parameters<AnyProblem> parameters) {
@@ -95,8 +111,12 @@ void generalKernel(WEFTLT_PARAMETER Parameters<AnyProblem> parameters) {
 
   Run<Real> sums[kRun] = {};
   for (Index firstK = 0; firstK < problem.k(); firstK += kDepth) {
-    loadStep<Real>(shared.step.weights, problem.weight, problem.weightScales, tile.batch, firstK,
-                   [&](int i) { return tile.rows.row(i); });
+    if (!isBlockType(problem.weight.type)) {
+      loadStep<Real>(shared.step.weights, problem.weight, problem.weightScales, tile.batch, firstK,
+                     [&](int i) { return tile.rows.row(i); });
+    } else if constexpr (std::is_same_v<Real, float>) {
+      loadBlocks(shared.step.weights, problem.weight, tile, firstK);
+    }
     loadStep<Real>(shared.step.tokens, problem.tokens, problem.tokenScales, tile.batch, firstK,
                    [&](int i) { return lesser(tile.tokens.begin + i, tile.tokens.end - 1); });
     syncBlock();

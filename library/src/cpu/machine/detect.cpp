@@ -1,0 +1,131 @@
+#include "cpu/machine/detect.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <fstream>
+#include <string>
+
+#ifdef __x86_64__
+#include <cpuid.h>
+#elif defined(__aarch64__)
+#include <asm/hwcap.h>
+#include <sys/auxv.h>
+#endif
+
+#include "core/environment.h"
+#include "core/error.h"
+#include "core/text_file.h"
+#include "cpu/machine/isa.h"
+
+namespace weftlt::cpu {
+namespace {
+
+Features detectFeatures() {
+#if defined(WEFTLT_SCALAR_ONLY)
+  return 0;
+#elif defined(WEFTLT_EMULATED)
+  return traitsOf(Isa::avx512bf16).needs;
+#elif defined(__x86_64__)
+  std::array<unsigned, 4> id{};
+  __get_cpuid(1, id.data(), &id[1], &id[2], &id[3]);
+  __builtin_cpu_init();
+  Features features = 0;
+  if ((id[2] & bit_F16C) != 0 && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+    features |= kAvx2;
+  if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+      __builtin_cpu_supports("avx512vl"))
+    features |= kAvx512;
+  if (__builtin_cpu_supports("avx512vnni")) features |= kAvx512Vnni;
+  if (__builtin_cpu_supports("avx512bf16") && __builtin_cpu_supports("avx512vbmi"))
+    features |= kAvx512Bf16;
+  return features;
+#elif defined(__aarch64__)
+  Features features = kNeon;
+  if ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0) features |= kNeonDot;
+  if ((getauxval(AT_HWCAP2) & HWCAP2_BF16) != 0) features |= kNeonBf16;
+  return features;
+#else
+  return 0;
+#endif
+}
+
+CoreTraits detectCoreTraits() {
+#ifdef __x86_64__
+  std::array<unsigned, 4> id{};
+  __get_cpuid(1, id.data(), &id[1], &id[2], &id[3]);
+  const unsigned family = (id[0] >> 8 & 0xF) + (id[0] >> 20 & 0xFF);
+  __builtin_cpu_init();
+  if (__builtin_cpu_is("intel"))
+    return {.fetchesIntoL1 = true, .fetchesFromL2 = true, .sharesPorts = true};
+  constexpr unsigned kZen5 = 26;
+  return {.fetchesIntoL1 = __builtin_cpu_is("amd") && family >= kZen5};
+#else
+  return {};
+#endif
+}
+
+/// On Arm the C library does not know, but Linux does.
+Index cacheBytes(int name, int index, Index least, Index most) {
+  Index bytes = sysconf(name);
+  Index kibibytes = 0;
+  if (bytes <= 0 &&
+      std::ifstream(concat("/sys/devices/system/cpu/cpu0/cache/index", index, "/size")) >>
+          kibibytes)
+    bytes = kibibytes << 10;
+  return std::clamp(bytes, least, most);
+}
+
+/// The bounds stand in where a hypervisor reports nothing, or a cache that cores share.
+Caches detectCaches() {
+  return {cacheBytes(_SC_LEVEL1_DCACHE_SIZE, 0, Caches{}.l1, 64 << 10),
+          cacheBytes(_SC_LEVEL2_CACHE_SIZE, 2, Caches{}.l2, 2 << 20)};
+}
+
+}  // namespace
+
+Machine usableMachine() {
+  static const Machine kDetected{detectFeatures(), detectCaches(), detectCoreTraits()};
+  const auto limit = environmentText("WEFTLT_MAX_ISA");
+  if (!limit) return kDetected;
+
+  std::string name;
+  for (const unsigned char letter : *limit) {
+    if (letter != '_' && letter != '-') name += static_cast<char>(std::tolower(letter));
+  }
+  const auto* found = std::ranges::find(kIsas, name, &IsaTraits::name);
+  if (found == kIsas.end()) {
+    std::string names;
+    for (const IsaTraits& traits : kIsas) names += concat(" ", traits.name);
+    fail(WEFTLT_STATUS_INVALID_VALUE, "WEFTLT_MAX_ISA is \"", *limit, "\"; it must be one of",
+         names);
+  }
+  Machine machine = kDetected;
+  machine.features &= found->needs;
+  return machine;
+}
+
+const std::string& modelName() {
+  static const std::string kName = [] {
+    constexpr std::array kFields{"vendor_id", "cpu family", "model", "CPU implementer", "CPU part"};
+    std::ifstream file("/proc/cpuinfo");
+    std::string name;
+    for (std::string line; std::getline(file, line) && !line.empty();) {
+      const std::size_t colon = line.find(':');
+      const std::string_view text = line;
+      if (colon == std::string::npos ||
+          std::ranges::count(kFields, trimmed(text.substr(0, colon))) == 0)
+        continue;
+      if (!name.empty()) name += '-';
+      for (const unsigned char letter : text.substr(colon)) {
+        if (std::isalnum(letter) != 0) name += static_cast<char>(letter);
+      }
+    }
+    return name.empty() ? "unknown" : name;
+  }();
+  return kName;
+}
+
+}  // namespace weftlt::cpu

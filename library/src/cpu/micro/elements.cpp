@@ -1,0 +1,105 @@
+// The microkernels for weights of plain elements, and which of all microkernels suits a problem.
+#include "cpu/unpack/elements.h"
+
+#include "cpu/micro/blocks.h"
+#include "cpu/micro/decode.h"
+#include "cpu/micro/prefill.h"
+
+namespace weftlt::cpu::WEFTLT_ISA {
+namespace {
+
+template <class KernelForm>
+constexpr TileKernel describeForm() {
+  using Unpacker = typename KernelForm::Unpacker;
+  using Arithmetic = typename Unpacker::Arithmetic;
+  // Staging loads, transposes and stores each step.
+  constexpr Index kStageOps = KernelForm::kStagedBytes > 0 ? 4 * Unpacker::kSteps : 0;
+  return {{.run = runTask,
+           .stripRows = KernelForm::kStripRows,
+           .tileTokens = kTileTokens,
+           .streamedTokens = KernelForm::streamedTokens(),
+           .stagedBytes = KernelForm::kStagedBytes,
+           .sumBytes = KernelForm::kSumBytes,
+           .coding = Arithmetic::kCoding,
+           .tokenType = Arithmetic::kTokenType,
+           .tokenBytes = Unpacker::kSteps * kPieceBytes,
+           .unpackOps = Unpacker::kUnpackOps,
+           .stageOps = kStageOps,
+           .productOps = Unpacker::kSteps * Arithmetic::kOps,
+           .unit = Unpacker::unit},
+          KernelForm::kStage,
+          &kTilesOf<typename KernelForm::Loop>,
+          KernelForm::paces};
+}
+
+template <class Unpacker, class DecodeUnpacker = Unpacker>
+const Microkernel* kernelWith(Form form) {
+  static constexpr TileKernel kDecode = describeForm<Decode<DecodeUnpacker>>();
+  static constexpr TileKernel kPrefill = describeForm<Prefill<Unpacker>>();
+  return form == Form::decode ? &kDecode : &kPrefill;
+}
+
+template <template <bool> class Unpacker>
+const Microkernel* nibbleKernel(Form form, const Problem& problem) {
+  return problem.weightScales.zeros != nullptr ? kernelWith<Unpacker<true>>(form)
+                                               : kernelWith<Unpacker<false>>(form);
+}
+
+}  // namespace
+
+#if defined(WEFTLT_BYTE_DOTS)
+
+const Microkernel* microkernel(Form form, const Problem& problem) {
+  if (!multipliesIntegers(problem)) return nullptr;
+  if (isBlockType(problem.weight.type)) return blockKernel(form, problem);
+  if (isNibble(problem.weight.type)) return nibbleKernel<NibblesAsBytes>(form, problem);
+  const bool unsignedTokens = problem.tokens.type == WEFTLT_R_8U;
+#ifdef WEFTLT_NEON
+  return unsignedTokens ? nullptr : kernelWith<AsStored<ByteDots<0>>>(form);
+#else
+  return unsignedTokens ? kernelWith<Unscaled<UnsignedTokenDots>>(form)
+                        : kernelWith<Int8AsUnsigned>(form);
+#endif
+}
+
+#elif defined(WEFTLT_BF16_PAIRS)
+
+const Microkernel* microkernel(Form form, const Problem& problem) {
+  const DataType weight = problem.weight.type;
+  const bool tokensFit = problem.tokens.type == WEFTLT_R_16BF || isQuantised(problem.tokens.type);
+  if (!tokensFit || problem.integerSums) return nullptr;
+  if (weight == WEFTLT_R_16BF) return kernelWith<Unscaled<BFloat16Dots>>(form);
+#ifndef WEFTLT_NEON  // whose vectors cannot hold the tables of the narrower types
+  if (weight == WEFTLT_R_8I) return kernelWith<BytesAsBFloat16<true>>(form);
+  if (isFp8(weight)) return kernelWith<BytesAsBFloat16<false>>(form);
+  if (isNibble(weight)) return nibbleKernel<NibblesAsBFloat16>(form, problem);
+#endif
+  return nullptr;
+}
+
+#else
+
+constinit const TileFunctions kFloatOuterProducts = kTilesOf<OuterProduct<FloatProducts>>;
+
+const Microkernel* microkernel(Form form, const Problem& problem) {
+  const DataType weight = problem.weight.type;
+  if (isBlockType(weight)) return blockKernel(form, problem);
+  if (multipliesIntegers(problem)) {
+    return isNibble(weight) ? nibbleKernel<NibblesAsBytes>(form, problem)
+                            : kernelWith<Int8AsShorts>(form);
+  }
+  if (isNibble(weight)) return nibbleKernel<NibblesAsFloats>(form, problem);
+  if (isFp8(weight)) return kernelWith<Fp8AsFloats>(form);
+  switch (weight) {
+    case WEFTLT_R_8I: return kernelWith<Int8AsFloats>(form);
+    case WEFTLT_R_16F: return kernelWith<HalfAsFloats, HalfAsCrossedFloats>(form);
+    case WEFTLT_R_16BF: return kernelWith<BFloat16AsFloats>(form);
+    case WEFTLT_R_32F: return kernelWith<Unscaled<FloatProducts>>(form);
+    case WEFTLT_R_64F: return kernelWith<Unscaled<DoubleProducts>>(form);
+    default: return nullptr;
+  }
+}
+
+#endif
+
+}  // namespace weftlt::cpu::WEFTLT_ISA

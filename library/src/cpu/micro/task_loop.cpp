@@ -1,0 +1,147 @@
+#include "cpu/micro/task_loop.h"
+
+#include "cpu/epilogue/capacity.h"
+#include "cpu/unpack/plain_weight.h"
+#include "cpu/unpack/strip_scales.h"
+
+namespace weftlt::cpu::WEFTLT_ISA {
+namespace {
+
+class TaskLoop {
+ public:
+  explicit TaskLoop(const Task& task)
+      : task_(task),
+        kernel_(static_cast<const TileKernel&>(*task.kernel)),
+        packed_(task.tokens),
+        weight_(task.problem->weight),
+        sumBytes_(finishedBytes(*task.problem)),
+        streams_(weight_.swizzled && packed_.tokens.size() <= kernel_.streamedTokens) {
+    for (Index i = 0; !streams_ && i < packed_.tiles; ++i)
+      paces_ += kernel_.paces(packed_.tile(i).size());
+  }
+
+  void run() const {
+    const Range all = task_.rows;
+    for (Index span = 0, spans = packed_.spans(); span < spans; ++span) {
+      for (Index row = all.begin; row < all.end; row += kernel_.stripRows) {
+        const Range rows{row, lesser(row + kernel_.stripRows, all.end)};
+        Prefetcher ahead(task_.core.fetchesIntoL1);
+        if (!streams_) {
+          const Matrix next = rows.end < all.end ? strip(rows.end, span)
+                              : span + 1 < spans ? strip(all.begin, span + 1)
+                                                 : strip(task_.nextRow, 0);
+          ahead = {next.asBytes(),
+                   packed_.span(span).size() * paces_ + swizzlingSteps(strip(row, span)),
+                   task_.core.fetchesIntoL1};
+        }
+        multiplyStrip(rows, span, ahead);
+      }
+    }
+  }
+
+ private:
+  /// The weight's rows from `row` on, in one span.
+  WEFTLT_INLINE Matrix strip(Index row, Index span) const {
+    return weight_.window({row, lesser(row + kernel_.stripRows, weight_.outer)},
+                          piece(span, packed_.spanChunks * weight_.pieceLength(), weight_.inner));
+  }
+
+  /// The tile, but for its tokens and sums.
+  WEFTLT_INLINE Tile stageStrip(Range rows, Index span, Prefetcher& ahead) const {
+    const Range chunks = packed_.span(span);
+    Tile tile{};
+    tile.weightType = weight_.type;
+    tile.chunks = chunks.size();
+    tile.steps = kernel_.tokenBytes / kPieceBytes;
+    tile.runChunks = packed_.runChunks;
+    tile.firstSpan = chunks.begin == 0;
+    tile.lastSpan = chunks.end == packed_.chunks;
+    tile.fetchesFromL2 = task_.core.fetchesFromL2;
+    if (chunks.empty()) return tile;
+
+    if (task_.stagedScales != nullptr) {
+      const Scales& given = task_.problem->weightScales;
+      const Index length = weight_.pieceLength();
+      auto* scales = reinterpret_cast<float*>(task_.stagedScales);
+      auto* zeros = reinterpret_cast<std::uint8_t*>(scales + tile.chunks * kernel_.stripRows);
+      StripScales{scales,
+                  zeros,
+                  kernel_.stripRows,
+                  {chunks.begin * length, chunks.end * length},
+                  tile.runChunks * length}
+          .stage(given, rows);
+      tile.scales = scales;
+      tile.zeros = given.zeros != nullptr ? zeros : nullptr;
+    }
+    const Matrix weights = asSwizzled(strip(rows.begin, span), task_.swizzledStrip, ahead);
+    tile.rows = weights.outer;
+    tile.panelBytes = weights.bytesOf(kPanelRows * weights.outerStride);
+    tile.weights = streams_ || kernel_.stage == nullptr
+                       ? weights.data
+                       : kernel_.stage(weights, tile, task_.stagedStrip);
+    return tile;
+  }
+
+  WEFTLT_INLINE void multiplyStrip(Range rows, Index span, Prefetcher& ahead) const {
+    const Range chunks = packed_.span(span);
+    Tile tile = stageStrip(rows, span, ahead);
+    const Index runningBytes = kernel_.stripRows * kernel_.sumBytes;  // of one token
+    const Index finishedBytes = kernel_.stripRows * sumBytes_;
+    std::byte* sums = task_.runningSums +
+                      (rows.begin - task_.rows.begin) * packed_.tokens.size() * kernel_.sumBytes;
+
+    for (Index index = 0, delivered = 0; index < packed_.tiles; ++index) {
+      const Range tokens = packed_.tile(index);
+      tile.tokens = packed_.at(chunks, tokens);
+      tile.tokenRuns = packed_.runsAt(chunks, tokens);
+      tile.sums = sums + tokens.begin * runningBytes;
+      tile.finished = sums + tokens.begin * finishedBytes;
+      if (tile.firstSpan && (tile.scales != nullptr || chunks.empty()))
+        __builtin_memset(tile.sums, 0, tokens.size() * runningBytes);
+      if (!chunks.empty()) kernel_.multiply->ofTokens[tokens.size() - 1](tile, ahead);
+
+      // The tiles of a thin strip share a call of the epilogue.
+      const bool anotherFits = (tokens.end - delivered + kernel_.tileTokens) * finishedBytes <=
+                               kEpilogueTokens * kEpilogueVectors<float> * kVectorBytes;
+      if (tile.lastSpan && (!anotherFits || index + 1 == packed_.tiles)) {
+        deliver(sums + delivered * finishedBytes, rows, {delivered, tokens.end});
+        delivered = tokens.end;
+      }
+    }
+  }
+
+  WEFTLT_INLINE void deliver(const std::byte* sums, Range rows, Range tokens) const {
+    std::byte* stash = task_.stash;
+    if (stash != nullptr)
+      stash += (tokens.begin * task_.stashStride + rows.begin - task_.rows.begin) * sumBytes_;
+    if (!task_.fillsStash) {
+      const Index first = packed_.tokens.begin;
+      return task_.finish(*task_.problem, {sums,
+                                           kernel_.stripRows,
+                                           stash,
+                                           task_.stashStride,
+                                           rows,
+                                           {first + tokens.begin, first + tokens.end}});
+    }
+    const Index bytes = kernel_.stripRows * sumBytes_;
+    for (Index token = 0; token < tokens.size(); ++token) {
+      for (Index at = 0; at < bytes; at += kVectorBytes)
+        store(stash + token * task_.stashStride * sumBytes_ + at,
+              load<Words>(sums + token * bytes + at));
+    }
+  }
+
+  const Task& task_;
+  const TileKernel& kernel_;
+  const PackedTokens packed_;
+  const Matrix& weight_;
+  Index sumBytes_;
+  bool streams_;
+  Index paces_ = 0;  // of all the tiles
+};
+
+}  // namespace
+
+void runTask(const Task& task) { TaskLoop(task).run(); }
+
+}  // namespace weftlt::cpu::WEFTLT_ISA

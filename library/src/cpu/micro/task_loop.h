@@ -1,0 +1,22 @@
+// The loops around a register tile, which all of an instruction set's microkernels share.
+#pragma once
+
+#include "cpu/dispatch/microkernel.h"
+#include "cpu/micro/tile.h"
+
+namespace weftlt::cpu::WEFTLT_ISA {
+
+/// A microkernel's own parts, which only the loops call.
+struct TileKernel : Microkernel {
+  /// Brings a swizzled strip into the form that the tiles read, and returns where that is. Null if
+  /// they read it as it lies.
+  const std::byte* (*stage)(const Matrix& strip, const Tile& tile, std::byte* scratch);
+  const TileFunctions* multiply;
+  /// How often a tile of so many tokens steps its prefetcher for each chunk.
+  Index (*paces)(Index tokens);
+};
+
+/// The task's microkernel must be a TileKernel.
+void runTask(const Task& task);
+
+}  // namespace weftlt::cpu::WEFTLT_ISA

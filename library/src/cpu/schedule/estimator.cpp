@@ -1,0 +1,79 @@
+#include "cpu/schedule/estimator.h"
+
+#include <algorithm>
+
+#include "cpu/schedule/partition.h"
+
+namespace weftlt::cpu {
+namespace {
+
+/// A tile of decode reloads its tokens for each vector of rows, where prefill's is square.
+constexpr double kReloading = 1.005;
+/// The same where the loop also widens 16 bits, or its loads compete with the multiply-adds.
+constexpr double kBusyReloading = 1.035;
+/// Each vector of f16 is converted on a port of the multiply-adds, once for six of them.
+constexpr double kConvertingHalves = 1.25;
+/// With 16 registers a panel takes several passes.
+constexpr double kSeveralPasses = 1.3;
+/// A plain weight is swizzled again for each column.
+constexpr double kSwizzling = 0.03;
+/// A row's partial sums take as long to add up as this many chunks.
+constexpr double kAddingUpChunks = 4;
+/// From this many chunks on, a column overflows L2. That costs a tenth at five times as many.
+constexpr double kChunksInL2 = 1024;
+constexpr double kOverflowing = 0.1;
+
+/// Staging a floating weight takes as long as multiplying it by this many tokens.
+constexpr double kStagingTokens = 6;
+/// The instructions' worth of time that a vector takes to arrive, which few tokens cannot hide.
+constexpr double kReading = 20;
+
+}  // namespace
+
+/// What decode pays for each token of a floating weight, where prefill pays 1.
+double Estimator::decodeRate(const Problem& problem) const {
+  const IsaTraits& traits = traitsOf(isa);
+  const bool widens = traits.kind == IsaTraits::general && elementBytes(problem.weight.type) == 2;
+  double rate = widens || core.sharesPorts ? kBusyReloading : kReloading;
+  if (core.sharesPorts && problem.weight.type == WEFTLT_R_16F) rate = kConvertingHalves;
+  if (traits.registers < 32) rate = kSeveralPasses;
+  const auto chunks =
+      static_cast<double>(problem.k() + 1) / static_cast<double>(problem.weight.pieceLength());
+  return rate + (problem.weight.swizzled ? 0 : kSwizzling) + kAddingUpChunks / chunks +
+         kOverflowing * std::clamp((chunks / kChunksInL2 - 1) / 4, 0.0, 1.0);
+}
+
+/// For one vector of a quantised weight.
+double Estimator::instructions(const Microkernel& kernel, const Problem& problem,
+                               Index tokenCount) const {
+  const auto tokens = static_cast<double>(tokenCount);
+  const bool nibbles = isNibble(problem.weight.type);
+  // Shifts and lookups have ports of their own, except on Intel's cores. Widening bytes half has.
+  const double unpackingRate = !nibbles ? 0.5 : core.sharesPorts ? 1 : 0.25;
+  const double unpacking = unpackingRate * static_cast<double>(kernel.unpackOps);
+  const auto products = static_cast<double>(kernel.productOps);
+  // A run ends with two more instructions for each vector of sums.
+  const Index runDepth = scaledRunDepth(problem, kernel);
+  const double scaling = runDepth > 0 ? 2.0 * static_cast<double>(problem.weight.pieceLength()) /
+                                            static_cast<double>(runDepth)
+                                      : 0;
+  if (kernel.stagedBytes > 0) {
+    const double staging = tokenCount > kernel.streamedTokens ? kernel.stageOps : 0;
+    return unpacking + staging + std::max(tokens * (products + scaling / 4), kReading);
+  }
+  // In place it scales four partial sums of each row, or fewer where the lanes are rows.
+  constexpr double kNarrowTile = 1.05;
+  return static_cast<double>(ceilDiv(tokenCount, kernel.tileTokens)) * unpacking +
+         tokens * kNarrowTile * (products + (nibbles ? scaling / 2 : scaling));
+}
+
+double Estimator::time(Form form, const Problem& problem, Index tokens) const {
+  const IsaTraits& traits = traitsOf(isa);
+  if (!isArithmetic(problem.weight.type))
+    return instructions(*microkernelOf(isa, form, problem), problem, tokens) / traits.vectorSpeed;
+  const auto count = static_cast<double>(tokens);
+  return (form == Form::decode ? decodeRate(problem) * count : count + kStagingTokens) /
+         traits.floatSpeed;
+}
+
+}  // namespace weftlt::cpu

@@ -1,0 +1,117 @@
+// Loads and stores of elements of any type, as vectors of the type that they are computed in.
+#pragma once
+
+#include <type_traits>
+
+#include "cpu/simd/simd.h"
+
+namespace weftlt::cpu::WEFTLT_ISA {
+
+template <class T>
+using RealFor = decltype(widen(T{}));
+
+/// As many elements as the type that they are computed in has lanes, as they are stored.
+template <class T>
+using Stored =
+    VectorOf<std::conditional_t<std::is_arithmetic_v<T>, T,
+                                std::conditional_t<sizeof(T) == 1, std::uint8_t, std::uint16_t>>,
+             kLanes<RealFor<T>>>;
+
+template <class T>
+WEFTLT_INLINE Vector<RealFor<T>> widenWhole(Stored<T> elements) {
+  if constexpr (std::is_same_v<T, Half>) {
+    return widenHalves(elements);
+  } else if constexpr (std::is_same_v<T, BFloat16>) {
+    return widenBFloat16<Floats>(extend(elements));
+  } else if constexpr (sizeof(T) > 1) {
+    return __builtin_convertvector(elements, Vector<RealFor<T>>);
+  } else {
+    const Words codes = extendBytes(bitCast<Stored<std::uint8_t>>(elements));
+    if constexpr (std::is_same_v<T, E4M3>) return widenE4M3<Floats>(codes);
+    if constexpr (std::is_same_v<T, E5M2>) return widenHalf<Floats>(codes << 8);
+    if constexpr (std::is_same_v<T, UE8M0>) return widenUE8M0<Floats>(codes);
+    const auto whole = bitCast<Ints>(codes);
+    return __builtin_convertvector(std::is_signed_v<T> ? (whole ^ 128) - 128 : whole, Floats);
+  }
+}
+
+template <class T>
+WEFTLT_INLINE Stored<T> narrowWhole(Vector<RealFor<T>> values) {
+  if constexpr (std::is_same_v<T, Half>) {
+    return narrowToHalves(values);
+  } else if constexpr (std::is_same_v<T, BFloat16>) {
+    return __builtin_convertvector(narrowToBFloat16<Words>(values), Shorts);
+  } else if constexpr (std::is_same_v<T, E4M3>) {
+    return __builtin_convertvector(E4M3Format::narrow<Words>(values), Stored<T>);
+  } else if constexpr (std::is_same_v<T, E5M2>) {
+    return __builtin_convertvector(E5M2Format::narrow<Words>(values), Stored<T>);
+  } else if constexpr (std::is_same_v<T, std::int8_t>) {
+    return __builtin_convertvector(
+        __builtin_convertvector(roundWithin(values, -128.F, 127.F), Ints), Stored<T>);
+  } else if constexpr (std::is_same_v<T, std::int32_t>) {
+    return __builtin_convertvector(roundWithin(values, -0x1p31, 0x1p31 - 1), Stored<T>);
+  } else {
+    return values;
+  }
+}
+
+/// Loads up to a vector of the `count` elements that lie `stride` apart, and touches no others.
+template <class V, class T>
+WEFTLT_INLINE V gather(const T* source, Index stride, Index count) {
+  constexpr Index kCount = kLanesOf<V>;
+  if (stride == 1 && count >= kCount) [[likely]] {
+    return load<V>(source);
+  }
+  using Lane = std::remove_cvref_t<decltype(V{}[0])>;
+  if (stride == 0) return load<Lane>(source) - V{};
+  Lane gathered[kCount] = {};
+  for (Index i = 0; i < lesser(count, kCount); ++i) gathered[i] = load<Lane>(source + i * stride);
+  return load<V>(gathered);
+}
+
+template <class T>
+WEFTLT_INLINE Vector<RealFor<T>> loadElements(const T* source, Index stride, Index count) {
+  return widenWhole<T>(gather<Stored<T>>(source, stride, count));
+}
+
+template <class T>
+WEFTLT_INLINE Vector<RealFor<T>> loadWhole(const void* source) {
+  return widenWhole<T>(load<Stored<T>>(source));
+}
+
+template <class T>
+WEFTLT_INLINE void storeElements(T* target, Index stride, Index count, Vector<RealFor<T>> values) {
+  constexpr Index kCount = kLanes<RealFor<T>>;
+  const Stored<T> elements = narrowWhole<T>(values);
+  if (stride == 1 && count >= kCount) [[likely]] {
+    return store(target, elements);
+  }
+  T narrowed[kCount];
+  store(narrowed, elements);
+  for (Index i = 0; i < lesser(count, kCount); ++i) store(target + i * stride, narrowed[i]);
+}
+
+template <class From, class To>
+void convertElements(const From* source, To* target, Index count) {
+  if constexpr (std::is_same_v<RealFor<From>, RealFor<To>>) {
+    for (Index i = 0; i < count; i += kLanes<RealFor<To>>) {
+      storeElements(target + i, 1, count - i, loadElements(source + i, 1, count - i));
+    }
+  } else {
+    for (Index i = 0; i < count; ++i) store(target + i, convertElement<To>(load<From>(source + i)));
+  }
+}
+
+inline void convert(const std::byte* source, DataType sourceType, std::byte* target,
+                    DataType targetType, Index count) {
+  const auto convertFrom = [&]<class From>(From) {
+    visitArithmetic(targetType, [&]<class To>(To) {
+      convertElements(reinterpret_cast<const From*>(source), reinterpret_cast<To*>(target), count);
+    });
+  };
+  if (sourceType == WEFTLT_R_64F) return convertFrom(double{});
+  sourceType == WEFTLT_R_8U ? convertFrom(std::uint8_t{})
+                            : visitStored<float>(sourceType, convertFrom);
+}
+
+}  // namespace weftlt::cpu::WEFTLT_ISA
