@@ -60,7 +60,7 @@ po::options_description valueFlags() {
   po::options_description flags("Types and epilogue", kHelpWidth);
   flags.add_options()
       ("precision,r", word(), ("Type of all matrices: f16_r, or with --model bf16_r, or one of " +
-                               listOf(kTypes)).c_str())
+                               listOf(types())).c_str())
       ("a_type", word(), "Type of A, if not --precision")
       ("b_type", word(), "... of B")
       ("c_type", word(), "... of C")

@@ -48,10 +48,10 @@ Row problemColumns(const GemmSpec& spec) {
           {"stride_c", c.batchStride},
           {"ldd", d.ld},
           {"stride_d", d.batchStride},
-          {"a_type", spell(kTypes, a.type)},
-          {"b_type", spell(kTypes, b.type)},
-          {"c_type", spell(kTypes, c.type)},
-          {"d_type", spell(kTypes, d.type)},
+          {"a_type", spell(types(), a.type)},
+          {"b_type", spell(types(), b.type)},
+          {"c_type", spell(types(), c.type)},
+          {"d_type", spell(types(), d.type)},
           {"compute_type", spell(kComputeTypes, spec.computeType)},
           {"scaleA", scaleColumn(spec.a)},
           {"scaleB", scaleColumn(spec.b)},
@@ -60,7 +60,7 @@ Row problemColumns(const GemmSpec& spec) {
           {"amaxD", spec.amaxD ? 1 : 0},
           {"activation_type", spell(kActivations, spec.activation)},
           {"bias_vector", spec.bias ? 1 : 0},
-          {"bias_type", spell(kTypes, spec.shapeBias().type)}};
+          {"bias_type", spell(types(), spec.shapeBias().type)}};
 }
 
 /// The first of hipblaslt-bench's tolerances that holds. The verdict itself is the oracle's bound.

@@ -10,8 +10,8 @@ namespace weftlt::bench {
 namespace {
 
 void printHeading(const client::Device& device, const Options& options) {
-  fmt::print("{} weights, {} tokens, {}, median of {} rounds\n", spell(kTypes, options.spec.a.type),
-             spell(kTypes, options.spec.b.type),
+  fmt::print("{} weights, {} tokens, {}, median of {} rounds\n",
+             spell(types(), options.spec.a.type), spell(types(), options.spec.b.type),
              device.isCpu() ? fmt::format("{} threads", device.threads())
                             : fmt::format("CUDA device {}", device.index()),
              options.rounds);
@@ -83,8 +83,8 @@ bool runModels(const client::Device& device, const Options& options) {
   }
 
   if (options.json) {
-    Row summary{{"a_type", spell(kTypes, options.spec.a.type)},
-                {"b_type", spell(kTypes, options.spec.b.type)},
+    Row summary{{"a_type", spell(types(), options.spec.a.type)},
+                {"b_type", spell(types(), options.spec.b.type)},
                 {"backend", device.isCpu() ? "cpu" : "cuda"},
                 {"threads", device.threads()},
                 {"results", rows}};

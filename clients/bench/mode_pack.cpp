@@ -41,8 +41,8 @@ bool runPack(const client::Device& device, const Options& options) {
           {"transA", spell(kTransposes, options.spec.transA)},
           {"m", spec.m},
           {"k", spec.k},
-          {"a_type", spell(kTypes, spec.a.type)},
-          {"d_type", spell(kTypes, spec.d.type)}};
+          {"a_type", spell(types(), spec.a.type)},
+          {"d_type", spell(types(), spec.d.type)}};
   row.update(
       timeBesideCopy(device, source.buffer.size() + packed.buffer.size(), options.rounds, [&] {
         client::check(

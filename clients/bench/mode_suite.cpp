@@ -227,7 +227,7 @@ class SuiteRun {
 
   void add(Row row, const Gemm& gemm) {
     row.update({{"section", section_},
-                {"type", spell(kTypes, gemm.spec().a.type)},
+                {"type", spell(types(), gemm.spec().a.type)},
                 {"threads", device_.threads()}});
     fmt::print(
         stderr,

@@ -85,8 +85,8 @@ Row runOne(const Device& device, const Options& options, const Permutation& perm
   Row row{{"function", "permute"},
           {"extents", fmt::format("{}", fmt::join(a.extents, "x"))},
           {"permutation", fmt::format("{}", fmt::join(order, " "))},
-          {"a_type", spell(kTypes, a.type)},
-          {"d_type", spell(kTypes, b.type)}};
+          {"a_type", spell(types(), a.type)},
+          {"d_type", spell(types(), b.type)}};
   row.update(timeBesideCopy(device, a.buffer.size() + b.buffer.size(), options.rounds, [&] {
     check(weftLtPermute(device, &alpha, WEFTLT_R_64F, a.onDevice.next(), a.desc(), modeA.data(),
                         WEFTLT_ELEMENTWISE_IDENTITY, b.onDevice.next(), b.desc(), modeB.data(),
@@ -151,8 +151,8 @@ bool runElementwise(const Device& device, const Options& options) {
   Row row{{"function", "elementwise"},
           {"op", weftLtGetElementwiseOpName(op)},
           {"extents", fmt::format("{}", fmt::join(extents, "x"))},
-          {"a_type", spell(kTypes, inputs[0].type)},
-          {"d_type", spell(kTypes, output.type)}};
+          {"a_type", spell(types(), inputs[0].type)},
+          {"d_type", spell(types(), output.type)}};
   row.update(timeBesideCopy(device, bytes, options.rounds, [&] {
     check(weftLtElementwise(device, op, static_cast<int>(passed.size()), passed.data(),
                             output.desc(), output.onDevice.next(), device.stream()));

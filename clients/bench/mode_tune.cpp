@@ -62,7 +62,7 @@ class Tuner {
     report({{"m", gemm.spec().m},
             {"n", gemm.spec().n},
             {"k", gemm.spec().k},
-            {"a_type", spell(kTypes, gemm.spec().a.type)},
+            {"a_type", spell(types(), gemm.spec().a.type)},
             {"heuristic", contest.ours.name},
             {"us", outcome.seconds * 1e6},
             {"kernel", weftLtMatmulAlgoGetName(&winner.algo)},

@@ -26,12 +26,15 @@ ggml_type typeOf(const client::GemmSpec& spec) {
   if (floats && spec.a.type == WEFTLT_R_32F) return GGML_TYPE_F32;
   if (floats && spec.a.type == WEFTLT_R_16F) return GGML_TYPE_F16;
   if (floats && spec.a.type == WEFTLT_R_16BF) return GGML_TYPE_BF16;
+  if (const auto* format = reference::blockFormatOf(spec.a.type);
+      floats && format != nullptr && spec.k % format->length == 0)
+    return static_cast<ggml_type>(spec.a.type - WEFTLT_GGUF_TYPES);
   if (blocks && spec.a.type == WEFTLT_R_4I) return GGML_TYPE_Q4_0;
   if (blocks && spec.a.type == WEFTLT_R_8I) return GGML_TYPE_Q8_0;
   if (blocks && spec.a.type == WEFTLT_R_4F_E2M1) return GGML_TYPE_MXFP4;
   throw Unsuitable(
       "--peer ggml needs a floating B, no groups, epilogue or lda, and an A in f32_r, f16_r or "
-      "bf16_r, or with a K that 32 divides in i4_r, i8_r or f4_r");
+      "bf16_r, or with a K of whole blocks in i4_r, i8_r, f4_r or a block type");
 }
 
 /// ggml's blocks: a scale, and then 32 codes. Byte j of 4-bit ones holds k = j and k = j + 16.
@@ -40,7 +43,7 @@ std::vector<std::uint8_t> blocksOf(const Gemm& gemm, ggml_type type) {
   const weftLtDataType_t scaleType = type == GGML_TYPE_MXFP4 ? WEFTLT_R_8F_UE8M0 : WEFTLT_R_16F;
   std::vector<std::uint8_t> blocks(ggml_row_size(type, a.shape.rows) * a.shape.cols);
   std::uint8_t* next = blocks.data();
-  if (!ggml_is_quantized(type)) {
+  if (!ggml_is_quantized(type) || reference::blockFormatOf(a.shape.type) != nullptr) {
     std::copy_n(reinterpret_cast<const std::uint8_t*>(a.data), blocks.size(), next);
     return blocks;
   }

@@ -9,7 +9,7 @@ using client::Storage;
 
 Storage readStorage(const Flags& flags, const std::string& letter, weftLtDataType_t precision) {
   Storage storage;
-  storage.type = flags.choice(letter + "_type", kTypes, precision);
+  storage.type = flags.choice(letter + "_type", types(), precision);
   storage.pointerArray = flags.number("batch_mode", 0, 1) == 1;
   if (flags.given("ld" + letter)) storage.ld = flags.number("ld" + letter, 0, kMostSize);
   if (flags.given("stride_" + letter)) {
@@ -48,7 +48,7 @@ std::optional<client::ScaleFormat> readScales(const Flags& flags, const std::str
     }
     format.mode = WEFTLT_MATMUL_MATRIX_SCALE_BLK128x128_32F;
   }
-  format.type = flags.choice(flag + "BlockType", kTypes,
+  format.type = flags.choice(flag + "BlockType", types(),
                              codes == WEFTLT_R_4F_E2M1     ? WEFTLT_R_8F_UE8M0
                              : reference::isInteger(codes) ? WEFTLT_R_16F
                                                            : WEFTLT_R_32F);
@@ -93,10 +93,10 @@ void readGroups(const Flags& flags, GemmSpec& spec) {
 
 void readTypesAndStorage(const Flags& flags, GemmSpec& spec) {
   const auto precision =
-      flags.choice("precision", kTypes, flags.given("model") ? WEFTLT_R_16BF : WEFTLT_R_16F);
+      flags.choice("precision", types(), flags.given("model") ? WEFTLT_R_16BF : WEFTLT_R_16F);
   spec.a = readStorage(flags, "a", precision);
   spec.b = readStorage(flags, "b", precision);
-  spec.d = readStorage(flags, "d", flags.choice("c_type", kTypes, precision));
+  spec.d = readStorage(flags, "d", flags.choice("c_type", types(), precision));
   spec.c = readStorage(flags, "c", spec.d.type);
   const auto matrices = std::to_array<Spelling<Storage*>>(
       {{"a", &spec.a}, {"b", &spec.b}, {"c", &spec.c}, {"d", &spec.d}});
@@ -113,12 +113,12 @@ void readTypesAndStorage(const Flags& flags, GemmSpec& spec) {
                                   spec.a.type == WEFTLT_R_64F ? WEFTLT_COMPUTE_64F
                                   : whole                     ? WEFTLT_COMPUTE_32I
                                                               : WEFTLT_COMPUTE_32F);
-  spec.scaleType = flags.choice("scale_type", kTypes,
+  spec.scaleType = flags.choice("scale_type", types(),
                                 spec.computeType == WEFTLT_COMPUTE_64F ? WEFTLT_R_64F
                                 : whole                                ? WEFTLT_R_32I
                                                                        : WEFTLT_R_32F);
   if (flags.given("bias_type") && flags.text("bias_type") != "default") {
-    spec.biasType = flags.choice("bias_type", kTypes);
+    spec.biasType = flags.choice("bias_type", types());
   }
 }
 

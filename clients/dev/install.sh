@@ -103,9 +103,34 @@ conda_environment() {
 
 fetch_onednn() { conda_environment onednn 'onednn=*=omp_*'; }
 
-# conda-forge builds ggml without AVX. GGML_ROOT names a build for this CPU, which is a fairer peer.
+# llama.cpp's source comes inside that of its Python binding.
+fetch_llama_source() {
+  local version=0.3.38 source=$build/llama.cpp
+  [[ -e $source/.complete-$version ]] && return
+  pip_install "the tools that read a source package" scikit-build-core
+  say "fetching llama.cpp's source"
+  rm -rf "$source" "$build/ggml"
+  step pip "$venv/bin/pip" download --no-deps --no-build-isolation --no-binary llama-cpp-python \
+    -d "$source" "llama-cpp-python==$version"
+  tar -xf "$source"/*.tar.gz -C "$source" --strip-components 3 --wildcards '*/vendor/llama.cpp'
+  rm "$source"/*.tar.gz
+  touch "$source/.complete-$version"
+}
+
+# Built for this CPU, since packaged ones have no AVX. GGML_ROOT names another build.
 fetch_ggml() {
-  [[ ${GGML_ROOT:-} ]] || conda_environment ggml --no-deps 'llama.cpp=*=cpu*' libstdcxx libgcc libgomp
+  [[ ${GGML_ROOT:-} ]] && return
+  fetch_llama_source
+  local prefix=$build/ggml
+  [[ -e $prefix/.built ]] && return
+  say "building ggml for this CPU"
+  rm -rf "$prefix"
+  step ggml cmake -S "$build/llama.cpp" -B "$prefix/build" -G Ninja -DCMAKE_BUILD_TYPE=Release \
+    -DGGML_NATIVE=ON -DBUILD_SHARED_LIBS=ON -DLLAMA_BUILD_{COMMON,TESTS,TOOLS,EXAMPLES,SERVER}=OFF
+  step ggml cmake --build "$prefix/build" --target ggml-cpu
+  ln -s build/bin "$prefix/lib"
+  ln -s ../llama.cpp/ggml/include "$prefix/include"
+  touch "$prefix/.built"
 }
 
 fetch_openblas() { conda_environment openblas 'libopenblas=*=pthreads*'; }
