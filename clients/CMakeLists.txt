@@ -36,8 +36,8 @@ endif()
 
 # These two take the library's header alone, so that a program can link either build of it.
 add_library(weftlt_reference STATIC
-  reference/matmul.cpp reference/number.cpp reference/scales.cpp reference/shape.cpp
-  reference/tensor.cpp)
+  reference/blocks.cpp reference/matmul.cpp reference/number.cpp reference/scales.cpp
+  reference/shape.cpp reference/tensor.cpp)
 target_include_directories(weftlt_reference PUBLIC . ../library/include)
 target_compile_options(weftlt_reference PRIVATE -O2)  # in any build, since tests mostly wait for it
 set_target_properties(weftlt_reference PROPERTIES POSITION_INDEPENDENT_CODE ON)

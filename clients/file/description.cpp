@@ -12,8 +12,8 @@ namespace {
 using nlohmann::json;
 
 constexpr int kVersion = 1;
-constexpr std::array<std::string_view, 6> kEncodings{
-    "dense", "gptq", "gptq_v2", "awq", "compressed-tensors", "mxfp4"};
+constexpr std::array<std::string_view, 8> kEncodings{
+    "dense", "gptq", "gptq_v2", "awq", "compressed-tensors", "mxfp4", "nvfp4", "gguf"};
 
 /// An object whose every field must be read. One that is not might change what the others mean.
 class Fields {
@@ -85,6 +85,8 @@ json describe(const Source& source) {
   add("scales", source.scales);
   add("zeros", source.zeros);
   add("bias", source.bias);
+  add(source.dividesByFactor ? "divisor" : "factor", source.factor);
+  if (source.encoding == Encoding::gguf) description["blocks"] = Format::nameOf(source.blockType);
   return description;
 }
 
@@ -116,6 +118,12 @@ Source readSource(const json& description) {
                 optional("scales"),
                 optional("zeros"),
                 optional("bias")};
+  source.dividesByFactor = fields.has("divisor");
+  source.factor = optional(source.dividesByFactor ? "divisor" : "factor");
+  if (source.encoding == Encoding::gguf) {
+    const std::string blocks = fields.word("blocks");
+    source.blockType = about("its blocks", [&] { return Format::named(blocks).type; });
+  }
   fields.finish();
   source.validate();
   return source;
@@ -129,7 +137,7 @@ json describe(const Recipe& recipe) {
                    {"k", k},
                    {"experts", experts},
                    {"columns", {recipe.columns.begin, recipe.columns.end}}};
-  if (format.quantised()) {
+  if (format.hasScales()) {
     description["scale_dtype"] = dtypeOf(format.scaleType);
     description["group_size"] = format.groupSize;
   }
@@ -150,7 +158,8 @@ PackedEntry readEntry(const std::string& name, Fields& fields) {
   PackedEntry entry{name,
                     {about("its type", [&] { return Format::named(type); }), fields.number("m", 1),
                      fields.number("k", 1), fields.number("experts", 1)}};
-  if (entry.shape.format.quantised()) {
+  entry.shape.format.scaledRows = entry.shape.format.inBlocks() && fields.has("scale_dtype");
+  if (entry.shape.format.hasScales()) {
     const TensorInfo scales{name + ".scales", fields.word("scale_dtype"), {}};
     entry.shape.format.scaleType = about("its scale_dtype", [&] { return scales.type(); });
     entry.shape.format.groupSize = fields.number("group_size", 0);
@@ -179,7 +188,8 @@ void requirePartsToFit(const Recipe& recipe) {
     const Format own = part.source.format();
     require(own == recipe.first().format() && part.source.biasDtype() == recipe.first().biasDtype(),
             "its parts differ in type");
-    require(!own.quantised() || (own.type == packed.type && own.scaleType == packed.scaleType),
+    require(!own.quantised() || (own.type == packed.type && own.scaleType == packed.scaleType &&
+                                 own.scaledRows == packed.scaledRows),
             "its type or scale_dtype is not that of its parts");
     require(
         part.row == row && part.expert == expert && part.source.experts == recipe.first().experts,
@@ -193,6 +203,11 @@ void requirePartsToFit(const Recipe& recipe) {
   }
   require(row == 0 && expert == recipe.shape.experts, "its parts do not make up its m and experts");
   require(recipe.columns.size() == recipe.shape.k, "its columns do not make up its k");
+  require(!recipe.first().inBlocks() ||
+              (recipe.columns.begin | recipe.columns.end) %
+                      (recipe.first().scales ? kNvfp4Group : packed.row().blockLength) ==
+                  0,
+          "its columns cut a block");
   require(!recipe.first().format().quantised() ||
               packed.groupSize == recipe.first().groupSizeFrom(recipe.columns.begin),
           "its group_size is not that of its parts");
@@ -220,7 +235,7 @@ Recipe readRecipe(const std::string& name, const json& description) {
   return recipe;
 }
 
-void requireTensors(const Recipe& recipe, const Safetensors& file, std::set<std::string>& claimed) {
+void requireTensors(const Recipe& recipe, const TensorFile& file, std::set<std::string>& claimed) {
   for (const TensorInfo& needed : recipe.made()) {
     const StoredTensor& stored = file.at(needed.name);
     require(stored.dtype == needed.dtype && stored.shape == needed.shape, Quoted{needed.name},
@@ -245,7 +260,7 @@ void requireTensors(const Recipe& recipe, const Safetensors& file, std::set<std:
           ", is not its module's or a parent's, with a floating value for each row");
 }
 
-Description read(const Safetensors& file) {
+Description read(const TensorFile& file) {
   require(file.metadata().contains(kPackedKey), "it was not written by weftlt-pack");
   const json parsed = about("its description", [&] {
     return parseObject(file.metadata().at(kPackedKey), {.depth = 16, .listLength = 1 << 20});
@@ -276,7 +291,7 @@ Description read(const Safetensors& file) {
 
 }  // namespace
 
-Description Description::of(const Safetensors& file) {
+Description Description::of(const TensorFile& file) {
   return about(file.path().string(), [&] { return read(file); });
 }
 

@@ -16,7 +16,7 @@ struct Description {
   std::map<std::string, std::string> beside = {};
 
   /// Checks every field, against the others and against the file's tensors.
-  static Description of(const Safetensors& file);
+  static Description of(const TensorFile& file);
   std::string dump() const;
 };
 

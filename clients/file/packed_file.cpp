@@ -8,7 +8,7 @@ namespace weftlt::file {
 std::vector<TensorInfo> PackedEntry::tensors() const {
   const auto [codes, scales, zeros] = shape.bytes();
   std::vector<TensorInfo> all{{name, "U8", {codes}}};
-  if (shape.format.quantised())
+  if (shape.format.hasScales())
     all.push_back({name + ".scales",
                    dtypeOf(shape.format.scaleType),
                    {scales * 8 / bitsOf(shape.format.scaleType)}});
@@ -17,6 +17,7 @@ std::vector<TensorInfo> PackedEntry::tensors() const {
 }
 
 std::string PackedEntry::orderName() const {
+  if (shape.format.inBlocks()) return "COL16_BLOCKS";
   return text("COL16_4R", 128 / bitsOf(shape.format.type));
 }
 

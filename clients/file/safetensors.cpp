@@ -131,15 +131,17 @@ bool TensorInfo::isFloat() const {
   return dtype == "F32" || dtype == "F16" || dtype == "BF16" || dtype == "F64";
 }
 
-Safetensors::Safetensors(const std::filesystem::path& path, Storage storage)
+TensorFile::TensorFile(const std::filesystem::path& path, Storage storage)
     : path_(path), storage_(storage) {
-  about(path.string(), [&] {
-    load();
-    parse();
-  });
+  about(path.string(), [&] { load(); });
 }
 
-void Safetensors::load() {
+Safetensors::Safetensors(const std::filesystem::path& path, Storage storage)
+    : TensorFile(path, storage) {
+  about(path.string(), [&] { parse(); });
+}
+
+void TensorFile::load() {
   require(exists(path_), "there is no such file");
   require(is_regular_file(path_), "it is not a regular file");
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> stream(std::fopen(path_.c_str(), "rbe"),
@@ -164,10 +166,10 @@ void Safetensors::load() {
 
 void Safetensors::parse() {
   std::uint64_t headerBytes = 0;
-  std::memcpy(&headerBytes, memory_.get(), sizeof headerBytes);
-  const auto rest = std::span<const std::byte>(memory_.get(), size_).subspan(sizeof headerBytes);
+  std::memcpy(&headerBytes, contents().data(), sizeof headerBytes);
+  const auto rest = contents().subspan(sizeof headerBytes);
   if (headerBytes > rest.size() || headerBytes > kMaxHeaderBytes)
-    refuseOtherFormats({reinterpret_cast<const char*>(memory_.get()), sizeof headerBytes});
+    refuseOtherFormats({reinterpret_cast<const char*>(contents().data()), sizeof headerBytes});
   require(headerBytes <= std::min<std::uint64_t>(rest.size(), kMaxHeaderBytes),
           "it is cut short or is not safetensors: it gives its header ", headerBytes, " bytes, ",
           rest.size(), " follow, and the format's limit is ", kMaxHeaderBytes);
@@ -190,11 +192,11 @@ void Safetensors::parse() {
   requireExactCover(tensors_, data);
 }
 
-void Safetensors::release() const {
+void TensorFile::release() const {
   if (storage_ == Storage::mapped) madvise(memory_.get(), size_, MADV_DONTNEED);
 }
 
-const StoredTensor& Safetensors::at(const std::string& name) const {
+const StoredTensor& TensorFile::at(const std::string& name) const {
   const auto found = tensors_.find(name);
   require(found != tensors_.end(), path_.native(), " has no tensor ", Quoted{name});
   return found->second;

@@ -31,10 +31,13 @@ std::vector<TensorInfo> Source::tensors() const {
 }
 
 Format Source::format() const {
+  if (inBlocks()) return {.type = blockType, .scaledRows = factor.has_value()};
   if (encoding == Encoding::mxfp4) return {WEFTLT_R_4F_E2M1, WEFTLT_R_8F_UE8M0, groupSize};
   const weftLtDataType_t nibbles = zeros ? WEFTLT_R_4U : WEFTLT_R_4I;
+  const weftLtDataType_t scaleType = scales ? scales->type() : WEFTLT_R_32F;
+  // MXFP8's exponents are stored as plain bytes.
   return {encoding == Encoding::dense ? weight.type() : nibbles,
-          scales ? scales->type() : WEFTLT_R_32F, groupSize};
+          scaleType == WEFTLT_R_8U ? WEFTLT_R_8F_UE8M0 : scaleType, groupSize};
 }
 
 bool Source::hasItsShape() const {
@@ -46,6 +49,23 @@ bool Source::hasItsShape() const {
   return std::cmp_equal(transposed || storesByGroup(encoding) ? last : before, m);
 }
 
+void Source::validateBlocks() const {
+  const bool hasScales = encoding == Encoding::nvfp4;
+  require(format().inBlocks() && scales.has_value() == hasScales && !zeros && !transposed &&
+              groupSize == 0 && hasItsShape(),
+          "its tensors or its shape do not fit its encoding");
+  const weftLtFormat_t& row = format().row();
+  const Index length = hasScales ? kNvfp4Group : row.blockLength;
+  require(k % length == 0, "its rows have ", k, " values, which ", length, " does not divide");
+  requireBits(weight, experts * m * k / length, hasScales ? 4 * length : 8 * row.blockBytes);
+  if (scales) requireBits(*scales, experts * m * k / length, 8);
+  if (!factor) return;
+  require(factor->dtype == "F32" &&
+              (factor->size() == sizeof(float) || factor->size() == experts * sizeof(float)),
+          Quoted{factor->name}, " is ", factor->dtype, " ", factor->shape,
+          ", where one F32 is needed, or one for each expert");
+}
+
 void Source::validate() const {
   const double count =
       static_cast<double>(experts) * static_cast<double>(m) * static_cast<double>(k);
@@ -53,6 +73,9 @@ void Source::validate() const {
               std::max({experts, m, k, groupSize, groupRows}) <= INT32_MAX && count < 0x1p48 &&
               groupRows >= 0,
           experts, " x ", m, " x ", k, " is empty or too large");
+  if (bias) requireBits(*bias, experts * m, bitsOf(bias->type()));
+  if (inBlocks()) return validateBlocks();
+  require(!factor, "only blocks can have a factor");
   require(groupSize == 0 ||
               (groupSize >= 32 && std::has_single_bit(static_cast<std::uint64_t>(groupSize))),
           "its group size is ", groupSize,
@@ -74,7 +97,6 @@ void Source::validate() const {
   if (scales)
     requireBits(*scales, scaleAt(experts - 1, m - 1, k - 1) + 1, bitsOf(format().scaleType));
   if (zeros) requireBits(*zeros, groups() * ceilDiv(m, 8) * 8, 4);
-  if (bias) requireBits(*bias, experts * m, bitsOf(bias->type()));
 }
 
 Index Source::scaleAt(Index expert, Index row, Index column) const {

@@ -16,7 +16,19 @@ inline bool isBiasOf(const TensorInfo& tensor, Index rows) {
   return tensor.isFloat() && tensor.size() * 8 == tensor.bits() * rows;
 }
 
-enum class Encoding : std::uint8_t { dense, gptq, gptqV2, awq, compressedTensors, mxfp4 };
+enum class Encoding : std::uint8_t {
+  dense,
+  gptq,
+  gptqV2,
+  awq,
+  compressedTensors,
+  mxfp4,
+  nvfp4,
+  gguf
+};
+
+/// How much of K shares one of NVFP4's scales.
+inline constexpr Index kNvfp4Group = 16;
 
 /// `experts` matrices of m x k.
 struct Source {
@@ -32,6 +44,14 @@ struct Source {
   std::optional<TensorInfo> scales = {};
   std::optional<TensorInfo> zeros = {};
   std::optional<TensorInfo> bias = {};
+
+  weftLtDataType_t blockType = WEFTLT_R_NVFP4;  // of the last two encodings
+  /// One f32 for the whole, or for each expert, that scales its blocks. It is not among tensors(),
+  /// and so is copied through, since a reciprocal could not give its bits back.
+  std::optional<TensorInfo> factor = {};
+  bool dividesByFactor = false;
+
+  bool inBlocks() const { return encoding == Encoding::nvfp4 || encoding == Encoding::gguf; }
 
   std::vector<TensorInfo> tensors() const;
   /// The format that holds it with no loss.
@@ -72,6 +92,7 @@ struct Source {
   /// Each word holds the rows 0, 2, 4, 6, 1, 3, 5, 7.
   static Index awqPlace(Index row) { return row / 8 * 8 + row % 8 / 2 + row % 2 * 4; }
   bool hasItsShape() const;
+  void validateBlocks() const;
   Index groups() const { return groupSize > 0 ? ceilDiv(k, groupSize) : 1; }
   Index groupOf(Index column) const { return groupSize > 0 ? column / groupSize : 0; }
 };

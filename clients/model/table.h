@@ -48,7 +48,13 @@ struct Module {
 // clang-format off
 /// A matrix that no row matches is a linear layer.
 inline constexpr Module kModules[] = {
-    {"*", "lora_* lora_*.* modules_to_save.*", {Role::adapter}},
+    {"*", "lora_* lora_*.* modules_to_save.* prompt_encoder.*.* prompt_encoder.*.*.*", {Role::adapter}},
+
+    // A GGUF file has names of its own, whatever its model is.
+    {"gguf", "attn_output attn_[qkv] attn_qkv ffn_gate ffn_up ffn_down ffn_*_shexp", {Role::linear}},
+    {"gguf", "ffn_gate_exps ffn_up_exps ffn_down_exps", {Role::experts}},
+    {"gguf", "output", {Role::head}},
+    {"gguf", "*", {Role::other}},
 
     // Heads, under other names than kHeads gives.
     {"pi0", "gemma_expert.lm_head", {Role::other}},
@@ -173,6 +179,8 @@ inline constexpr Pair kPairs[] = {
     {"gate_proj", "up_proj", "gate_up_proj"},
     {"w1", "w3", "w13"},
     {"wi_0", "wi_1", "wi"},
+    {"ffn_gate", "ffn_up", "ffn_gate_up"},
+    {"ffn_gate_exps", "ffn_up_exps", "ffn_gate_up_exps"},
 };
 
 /// The same for Q, K and V.

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "file/description.h"
+#include "pack/gguf.h"
 #include "pack/names.h"
 
 namespace weftlt::pack {
@@ -54,15 +55,26 @@ std::optional<std::string> missingShard(const std::string& name,
 
 Checkpoint::Checkpoint(const fs::path& path)
     : folder_(is_directory(path) ? path : path.parent_path()),
-      config_(folder_),
+      isGguf_(Gguf::isAt(path)),
+      config_(isGguf_ ? Config() : Config(folder_)),
       paths_(config_.paths()) {
-  if (is_directory(path)) {
+  if (isGguf_) {
+    openGguf(path);
+  } else if (is_directory(path)) {
     openFolder();
   } else if (path.string().ends_with(".index.json")) {
     openIndex(path);
   } else {
     openAlone(path);
   }
+}
+
+void Checkpoint::openGguf(const fs::path& file) {
+  const Gguf gguf(paths_.emplace_back(file));
+  blockTypes_ = gguf.blockTypes();
+  metadata_ = gguf.metadata();
+  const TensorFile& opened = files_.emplace_back(gguf);
+  for (const auto& [name, tensor] : opened.tensors()) add(tensor, opened);
 }
 
 void Checkpoint::openFolder() {
@@ -85,7 +97,8 @@ void Checkpoint::openFolder() {
   require(indices.size() <= 1, folder_.string(), " has several index files; name one of them");
   if (!indices.empty()) return openIndex(folder_ / *indices.begin());
   require(!files.empty(), folder_.string(),
-          " has no .safetensors file; GGUF, .bin and other formats must be converted first");
+          " has no .safetensors file; name a GGUF file itself, and convert .bin and other formats "
+          "first");
   for (const std::string& file : files) {
     if (const auto missing = missingShard(file, files))
       refuse(folder_.string(), " has only part of a model: ", *missing, " is missing");
@@ -108,7 +121,7 @@ void Checkpoint::openAlone(const fs::path& file) {
 
 void Checkpoint::openIndex(const fs::path& index) {
   const std::map<std::string, std::string> places = readIndex(paths_.emplace_back(index));
-  std::map<std::string, const Safetensors*> opened;
+  std::map<std::string, const TensorFile*> opened;
   for (const std::string& file : filesOf(places)) opened[file] = &open(folder_ / file);
   for (const auto& [name, file] : places) {
     require(opened[file]->tensors().contains(name), index.native(), " puts ", Quoted{name}, " in ",
@@ -118,7 +131,7 @@ void Checkpoint::openIndex(const fs::path& index) {
   // To leave out a module's scale or bias would change what its weight means.
   std::set<std::string> modules;
   for (const auto& [name, file] : places) modules.insert(prefixOf(name));
-  for (const Safetensors& file : files_) {
+  for (const TensorFile& file : files_) {
     for (const auto& [name, tensor] : file.tensors()) {
       require(
           tensors_.contains(name) || prefixOf(name).empty() || !modules.contains(prefixOf(name)),
@@ -128,18 +141,18 @@ void Checkpoint::openIndex(const fs::path& index) {
 }
 
 void Checkpoint::openWhole(const fs::path& file) {
-  const Safetensors& opened = open(file);
+  const TensorFile& opened = open(file);
   for (const auto& [name, tensor] : opened.tensors()) add(tensor, opened);
 }
 
-const Safetensors& Checkpoint::open(const fs::path& file) {
-  const Safetensors& opened = files_.emplace_back(paths_.emplace_back(file));
+const TensorFile& Checkpoint::open(const fs::path& file) {
+  const TensorFile& opened = files_.emplace_back(Safetensors(paths_.emplace_back(file)));
   metadata_.insert(opened.metadata().begin(), opened.metadata().end());
   opened.release();
   return opened;
 }
 
-void Checkpoint::add(const StoredTensor& tensor, const Safetensors& home) {
+void Checkpoint::add(const StoredTensor& tensor, const TensorFile& home) {
   const auto [place, added] = homes_.emplace(tensor.name, &home);
   require(added, "tensor ", Quoted{tensor.name}, " is in ", place->second->path().native(),
           " and in ", home.path().native(), "; name one file");
@@ -161,7 +174,7 @@ std::vector<const StoredTensor*> Checkpoint::startingWith(const std::string& pre
 
 bool Checkpoint::isPacked() const { return metadata_.contains(kPackedKey); }
 
-const Safetensors& Checkpoint::onlyFile() const {
+const TensorFile& Checkpoint::onlyFile() const {
   require(files_.size() == 1, folder_.string(),
           " has several .safetensors files; name one of them");
   return files_.front();

@@ -1,4 +1,5 @@
-// A .safetensors file or a model folder, as one set of tensors. It is whole, or it is refused.
+// A .safetensors or .gguf file, or a model folder, as one set of tensors. It is whole, or it is
+// refused.
 #pragma once
 
 #include <list>
@@ -24,26 +25,33 @@ class Checkpoint {
   /// Null if there is none.
   const StoredTensor* find(const std::string& name) const;
   std::vector<const StoredTensor*> startingWith(const std::string& prefix) const;
-  const Safetensors& fileOf(const std::string& tensor) const { return *homes_.at(tensor); }
+  const TensorFile& fileOf(const std::string& tensor) const { return *homes_.at(tensor); }
+
+  bool isGguf() const { return isGguf_; }
+  /// Of a GGUF file's tensors that are in blocks.
+  const std::map<std::string, weftLtDataType_t>& blockTypes() const { return blockTypes_; }
 
   bool isPacked() const;
   /// Throws unless it is one file.
-  const Safetensors& onlyFile() const;
+  const TensorFile& onlyFile() const;
 
  private:
+  void openGguf(const std::filesystem::path& file);
   void openFolder();
   void openAlone(const std::filesystem::path& file);
   void openIndex(const std::filesystem::path& index);
   void openWhole(const std::filesystem::path& file);
-  const Safetensors& open(const std::filesystem::path& file);
-  void add(const StoredTensor& tensor, const Safetensors& home);
+  const TensorFile& open(const std::filesystem::path& file);
+  void add(const StoredTensor& tensor, const TensorFile& home);
 
   std::filesystem::path folder_;
+  bool isGguf_;
+  std::map<std::string, weftLtDataType_t> blockTypes_;
   Config config_;
   std::vector<std::filesystem::path> paths_;
-  std::list<Safetensors> files_;
+  std::list<TensorFile> files_;
   std::map<std::string, const StoredTensor*> tensors_;
-  std::map<std::string, const Safetensors*> homes_;
+  std::map<std::string, const TensorFile*> homes_;
   Metadata metadata_;
 };
 

@@ -11,6 +11,7 @@ inline constexpr std::string_view kQuantisersFiles =
 
 class Config {
  public:
+  Config() = default;
   /// Empty if the folder has no config.json.
   explicit Config(const std::filesystem::path& folder);
 

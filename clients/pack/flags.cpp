@@ -13,7 +13,7 @@ namespace {
 constexpr const char* kUsage =
     R"(weftlt-pack pads, swizzles and may quantise the linear weights of a checkpoint.
 
-  weftlt-pack IN OUT [options]   IN is a .safetensors file or a model folder
+  weftlt-pack IN OUT [options]   IN is a .safetensors or .gguf file, or a model folder
   weftlt-pack --unpack IN OUT    gives the checkpoint's tensors back
   weftlt-pack --list IN          shows what is packed, or what would be
 
@@ -33,8 +33,8 @@ struct Flag {
 // clang-format off
 constexpr Flag kFlags[] = {
     {"dtype", "NAME", "What floating weights become: int8, int4, uint4, fp8_e4m3, fp8_e5m2,\n"
-                      "mxfp4, bfloat16, float16 or float32. Quantised ones stay as they are"},
-    {"group-size", "N", "How much of K shares a scale; 0 is all. Default 32 for 4 bits, 0 for 8"},
+                      "mxfp4, mxfp8, bfloat16, float16 or float32. Quantised ones stay as they are"},
+    {"group-size", "N", "How much of K shares a scale; 0 is all. Default 32, but 0 for fp8"},
     {"head-dtype", "NAME", "The same for the model's head, whose errors matter most. Under a\n"
                            "quantised --dtype the default is int8 in groups of 32"},
     {"tp", "N", "Write a shard for each of N ranks, as OUT.rank0.safetensors and so on"},
@@ -112,11 +112,14 @@ int Flags::number(const std::string& flag) const {
 }
 
 void Flags::readFormats(Options& options) const {
-  const auto named = [&](const std::string& flag) {
+  const auto named = [&](const std::string& flag, bool hasGroupSize) {
     const std::string& name = only(flag);
-    return about("--" + flag, [&] { return Format::named(name); });
+    const Format format = about("--" + flag, [&] { return Format::named(name); });
+    require(!format.inBlocks(), "--", flag, " is ", name,
+            "; weftLt holds blocks as they come, and makes none, so pack a file that has them");
+    return format.type == WEFTLT_R_8I && !hasGroupSize ? kModelInt8 : format;
   };
-  if (has("dtype")) options.format = named("dtype");
+  if (has("dtype")) options.format = named("dtype", has("group-size"));
   Format format = options.format.value_or(Format{});
   if (has("group-size")) {
     require(format.quantised(), "--group-size needs an 8-bit or 4-bit --dtype");
@@ -124,8 +127,8 @@ void Flags::readFormats(Options& options) const {
     about("--group-size", [&] { return WeightShape{format, 1, 1}.bytes(); });
     options.format = format;
   }
-  options.headFormat = format.quantised() ? kQuantisedHead : options.format;
-  if (has("head-dtype")) options.headFormat = named("head-dtype");
+  options.headFormat = format.quantised() ? kModelInt8 : options.format;
+  if (has("head-dtype")) options.headFormat = named("head-dtype", false);
 }
 
 Options Flags::options() const {

@@ -13,7 +13,7 @@ void printRecipes(const std::vector<Recipe>& recipes) {
   for (const Recipe& recipe : recipes)
     width = std::max(width, std::min<std::size_t>(recipe.name.size(), 100));
   const auto row = [&](const std::string& name, const auto&... cells) {
-    std::printf("%-*s  %7s %7s %7s  %-14s %-10s %-11s %12s %8s\n", static_cast<int>(width),
+    std::printf("%-*s  %7s %7s %7s  %-14s %-12s %-11s %12s %8s\n", static_cast<int>(width),
                 name.c_str(), text(cells).c_str()...);
   };
   row("name", "M", "K", "experts", "type", "order", "gate", "bytes", "padding");
@@ -21,7 +21,8 @@ void printRecipes(const std::vector<Recipe>& recipes) {
     const auto& [format, m, k, experts] = recipe.shape;
     const auto [codes, scales, zeros] =
         aboutTensor(recipe.name, [&] { return recipe.shape.bytes(); });
-    const double unpadded = static_cast<double>(m * k) * experts * bitsOf(format.type) / 8;
+    const double unpadded =
+        static_cast<double>(m * k) * experts * format.row().blockBytes / format.row().blockLength;
     row(printable(recipe.name), m, k, experts,
         text(Format::nameOf(format.type), format.groupSize > 0 ? text("/", format.groupSize) : ""),
         recipe.orderName(), recipe.gate.empty() ? "-" : recipe.gate, codes + scales + zeros,

@@ -10,8 +10,9 @@ namespace {
 
 /// Tensors of a module that are about its input, its output or the cache, and not its weight.
 const Patterns kInert{{
-    "bias", "input_scale", "input_scale_ub", "input_zero_point", "act_scale", "activation_scale",
-    "output_scale", "output_zero_point", "[qkv]_scale", "kv_scale", "[kv]_zero_point",
+    "bias", "input_scale", "input_global_scale", "input_scale_ub", "input_zero_point", "act_scale",
+    "activation_scale", "output_scale", "output_zero_point", "[qkv]_scale", "kv_scale",
+    "[kv]_zero_point",
     "weight_integer"  // I-BERT's cache of its floating weight
 }};
 /// Beside a floating weight, only these show that it is not what it seems.
@@ -114,10 +115,8 @@ void ModuleReader::requireAllKnown(const Source& source) const {
     if (taken_.contains(tensor->name) || kInert.match(rest) || rest.starts_with("lora_") ||
         (!hasCodes && !kQuantiserMarks.match(rest.substr(0, rest.find('.')))))
       continue;
-    const char* maker = model::matches("absmax quant_map SCB bitsandbytes*", rest)
-                            ? ", as bitsandbytes has"
-                        : model::matches("weight_scale_2 *_global_scale", rest) ? ", as NVFP4 has"
-                                                                                : "";
+    const char* maker =
+        model::matches("absmax quant_map SCB bitsandbytes*", rest) ? ", as bitsandbytes has" : "";
     refuse("its module also has ", Quoted{tensor->name}, maker,
            ", and weftLt does not know what that does to its values");
   }
@@ -246,7 +245,7 @@ Source ModuleReader::packQuantized() {
 Source ModuleReader::mxfp4(const std::string& scaleSuffix) {
   const StoredTensor& scales = need(scaleSuffix);
   require(scales.dtype == "U8" || scales.dtype == "F8_E8M0", "its 4-bit scales are ", scales.dtype,
-          ", as NVFP4's are; weftLt takes MXFP4 only");
+          ", where MXFP4's are U8, and NVFP4's are F8_E4M3 beside one for the whole weight");
   std::vector<std::uint64_t> blocks = scales.shape;
   const Index groups = extent(scales, 0);
   if (weight_.shape.size() > blocks.size()) blocks.push_back(1);
@@ -262,6 +261,44 @@ Source ModuleReader::mxfp4(const std::string& scaleSuffix) {
   take(".weight_shape");
   findBlock(source, source.m, groups);
   source.groupSize = 32;
+  return finish(source);
+}
+
+bool ModuleReader::states(Encoding encoding) const {
+  return std::ranges::count(quantisation_.schemes, encoding, &Scheme::encoding) > 0;
+}
+
+/// The name of the whole weight's scale says whose it is, and so whether it divides.
+Source ModuleReader::nvfp4() {
+  require(quantisation_.method.empty() || states(Encoding::nvfp4),
+          "it does not fit the quantization_config (", quantisation_.method,
+          "): it stores no weight as NVFP4");
+  const bool divides = weight_.name.ends_with("weight_packed");
+  const StoredTensor& scales = need(".weight_scale");
+  const Index m = extent(weight_, 1);
+  const Index k = 2 * extent(weight_, 0);
+  requireShape(weight_, {m, k / 2}, "U8");
+  requireShape(scales, {m, k / kNvfp4Group}, "F8_E4M3");
+  take(".weight_shape");
+  return finish({.encoding = Encoding::nvfp4,
+                 .m = m,
+                 .k = k,
+                 .weight = weight_,
+                 .scales = scales,
+                 .factor = need(divides ? ".weight_global_scale" : ".weight_scale_2"),
+                 .dividesByFactor = divides});
+}
+
+Source ModuleReader::gguf(weftLtDataType_t type) {
+  const weftLtFormat_t& format = Format{type}.row();
+  require(weight_.shape.size() <= 3, "it has four dimensions, where a weight has two or three");
+  Source source{.encoding = Encoding::gguf,
+                .experts = weight_.shape.size() == 3 ? extent(weight_, 2) : 1,
+                .m = extent(weight_, 1),
+                .k = extent(weight_, 0) / format.blockBytes * format.blockLength,
+                .weight = weight_,
+                .blockType = type};
+  if (const StoredTensor* factor = take(".scale")) source.factor = *factor;
   return finish(source);
 }
 
@@ -295,10 +332,13 @@ void ModuleReader::readScales(Source& source) {
   const StoredTensor* zeros = take(stem + "_zero_point");
   require(zeros == nullptr || isAll(*zeros, 0),
           "it has 8-bit codes with zero points, which weftLt cannot represent");
-  require(model::matches(weight_.dtype == "I8" ? "F32 F16 BF16" : "F32 F16 BF16 F8_E8M0",
-                         scales->dtype),
+  const bool areExponents = scales->dtype == "U8" && weight_.dtype != "I8" &&
+                            std::ranges::any_of(quantisation_.schemes, &Scheme::hasExponents);
+  require(areExponents ||
+              model::matches(weight_.dtype == "I8" ? "F32 F16 BF16" : "F32 F16 BF16 F8_E8M0",
+                             scales->dtype),
           Quoted{scales->name}, " is ", scales->dtype, ", which weftLt does not take as scales of ",
-          weight_.dtype);
+          weight_.dtype, scales->dtype == "U8" ? " unless the config says MXFP8" : "");
   source.scales = *scales;
 
   // The scales of one expert, as [rows, columns].

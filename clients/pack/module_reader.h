@@ -19,6 +19,8 @@ class ModuleReader {
   Source gptqOrAwq(std::optional<Encoding> gptqVersion);
   Source packQuantized();
   Source mxfp4(const std::string& scaleSuffix);
+  Source nvfp4();
+  Source gguf(weftLtDataType_t type);
   /// Empty for integers that have no scale, which are no linear weight.
   std::optional<Source> dense(bool transposed);
 
@@ -28,6 +30,7 @@ class ModuleReader {
   Source finish(Source source);
   void requireAllKnown(const Source& source) const;
 
+  bool states(Encoding encoding) const;
   void readScales(Source& source);
   Encoding versionOf(const StoredTensor& zeros, std::optional<Encoding> given) const;
   /// Sets the source's block, for scales of `rows` x `columns`.

@@ -34,7 +34,9 @@ struct Patterns {
 };
 
 inline constexpr Index kPanelRows = 16;
-inline constexpr Format kQuantisedHead{WEFTLT_R_8I, WEFTLT_R_16F, 32};
+/// What a model's int8 is unless a size of group is given, and its head under any quantised type.
+/// With a scale for each row a model loses several times as much.
+inline constexpr Format kModelInt8{WEFTLT_R_8I, WEFTLT_R_16F, 32};
 
 struct Options {
   std::filesystem::path input;

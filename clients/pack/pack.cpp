@@ -76,9 +76,9 @@ class Rank {
   }
 
   void write(weftLtHandle_t handle, const Recipe& recipe, Progress& progress) const {
-    std::set<const Safetensors*> touched;
+    std::set<const TensorFile*> touched;
     const auto release = [&] {
-      for (const Safetensors* file : std::exchange(touched, {})) file->release();
+      for (const TensorFile* file : std::exchange(touched, {})) file->release();
     };
     const Locator locate = [&](const std::string& name) {
       touched.insert(&checkpoint_.fileOf(name));

@@ -166,6 +166,9 @@ std::vector<Recipe> withAttentionJoined(const std::vector<Recipe>& given) {
 }  // namespace
 
 std::vector<std::vector<Recipe>> planFiles(const Checkpoint& checkpoint, const Options& options) {
+  require(
+      !checkpoint.isGguf() || (options.ranks <= 1 && !options.writesFolder()),
+      "a GGUF file has no config.json, which --tp and a packed folder need; name a file as OUT");
   const std::vector<Recipe> recipes = planRecipes(checkpoint, options);
   auto files = options.ranks > 1 ? shardRecipes(recipes, checkpoint, options.ranks)
                                  : std::vector<std::vector<Recipe>>{recipes};

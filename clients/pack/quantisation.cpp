@@ -201,17 +201,25 @@ Schemes readMxfp4(Keys& keys, const Options& /*options*/) {
 }
 
 Schemes readModelOpt(Keys& keys, const Options& /*options*/) {
-  require(!keys.choice("quant_algo", "fp8 fp8_per_channel_per_token").empty(),
-          "quant_algo is missing");
+  const std::string algorithm =
+      keys.choice("quant_algo", "fp8 fp8_per_channel_per_token nvfp4 w4a16_nvfp4 mxfp8");
+  require(!algorithm.empty(), "quant_algo is missing");
+  const bool isNvfp4 = algorithm.ends_with("nvfp4");
+  const bool isMxfp8 = algorithm == "mxfp8";
+  const Index group = isNvfp4 ? kNvfp4Group : 32;
+  require((!isNvfp4 && !isMxfp8) || keys.number("group_size").value_or(group) == group,
+          "group_size is not ", algorithm, "'s ", group);
   keys.finish("config_groups kv_cache_quant_algo");
-  return unblockedFp8();
+  if (isNvfp4) return {{Encoding::nvfp4}};
+  if (!isMxfp8) return unblockedFp8();
+  return {{.bits = 8, .block = Block{1, group}, .isFloat = true, .hasExponents = true}};
 }
 
 std::string compressedFormat(Keys& keys) {
   return keys.choice(
       "format",
       "pack-quantized int-quantized float-quantized naive-quantized mxfp4-pack-quantized "
-      "mixed-precision dense");
+      "nvfp4-pack-quantized mxfp8-quantized mixed-precision dense");
 }
 
 Scheme readCompressedWeights(const json& weights, const std::string& format) {
@@ -221,12 +229,12 @@ Scheme readCompressedWeights(const json& weights, const std::string& format) {
                 .hasZeros = !keys.flag("symmetric").value_or(true)};
   const std::optional<Block> group = keys.group("group_size");
   const std::optional<Block> block = keys.block("block_structure");
-  const std::string strategy = keys.choice("strategy", "tensor channel group block");
-  scheme.block = strategy == "tensor"    ? Block{0, 0}
-                 : strategy == "channel" ? Block{1, 0}
-                 : strategy == "group"   ? group
-                 : strategy == "block"   ? block
-                                         : group.value_or(Block{0, 0});
+  const std::string strategy = keys.choice("strategy", "tensor channel group tensor_group block");
+  scheme.block = strategy == "tensor"          ? Block{0, 0}
+                 : strategy == "channel"       ? Block{1, 0}
+                 : strategy.ends_with("group") ? group
+                 : strategy == "block"         ? block
+                                               : group.value_or(Block{0, 0});
   require(scheme.block.has_value(), "the strategy ", strategy,
           " lacks its group_size or block_structure");
   const json order = keys.take("actorder");
@@ -234,6 +242,7 @@ Scheme readCompressedWeights(const json& weights, const std::string& format) {
       !order.is_null() && order != false && order != "weight" && order != "static";
   require(!keys.flag("dynamic").value_or(false),
           "the weights are dynamic, and so have no stored scales");
+  scheme.hasExponents = format.starts_with("mxfp8") || keys.take("scale_dtype") == "torch.uint8";
   keys.finish("observer observer_kwargs scale_dtype zp_dtype");
 
   const bool inWords =
@@ -241,6 +250,12 @@ Scheme readCompressedWeights(const json& weights, const std::string& format) {
   if (inWords)
     scheme.encoding = scheme.isFloat == true ? Encoding::mxfp4 : Encoding::compressedTensors;
   if (format.starts_with("mxfp4")) scheme.encoding = Encoding::mxfp4;
+  if (format.starts_with("nvfp4") || strategy == "tensor_group") {
+    require(
+        scheme.bits == 4 && scheme.isFloat == true && scheme.block == Block{1, kNvfp4Group},
+        "weftLt reads the strategy tensor_group only as NVFP4, of 4-bit floats in groups of 16");
+    scheme.encoding = Encoding::nvfp4;
+  }
   return scheme;
 }
 

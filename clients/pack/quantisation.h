@@ -21,6 +21,7 @@ struct Scheme {
   std::optional<bool> isFloat = {};
   std::optional<bool> hasZeros = {};
   bool mayBeReordered = false;  // so that a tensor must give each column's group
+  bool hasExponents = false;    // so that scales in U8 are powers of two
   bool centred = false;         // its stored zero points should all mean 8
 
   bool operator==(const Scheme&) const = default;

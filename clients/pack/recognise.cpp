@@ -21,11 +21,16 @@ class Recogniser {
   Recogniser(const Checkpoint& checkpoint, const Options& options)
       : checkpoint_(checkpoint),
         options_(options),
-        architecture_(architectureOf(checkpoint.config().whole())),
+        architecture_(checkpoint.isGguf() ? model::Architecture("gguf", {})
+                                          : architectureOf(checkpoint.config().whole())),
         quantisation_(Quantisation::read(checkpoint.config(), options)) {}
 
   void consider(const StoredTensor& tensor, Found& found) {
-    if (options_.exclude.match(tensor.name)) return;
+    if (options_.exclude.match(tensor.name)) {
+      require(!checkpoint_.blockTypes().contains(tensor.name),
+              "it is in blocks, which safetensors has no type for, so it cannot be copied through");
+      return;
+    }
     const std::optional<Source> source = read(tensor);
     if (!source) return;
     const Kind kind = architecture_.kindOf(module_);
@@ -41,10 +46,13 @@ class Recogniser {
         tensor.dtype == "U8" && (name.ends_with("_blocks") || name.ends_with(".blocks"));
     const bool named = leaf == "weight" || leaf == "qweight" || leaf == "weight_packed";
     module_ = inBlocks ? name.substr(0, name.size() - 7) : named ? parentOf(name) : name;
+    ModuleReader reader(checkpoint_, quantisation_, module_, tensor);
+    if (checkpoint_.blockTypes().contains(name))
+      return reader.gguf(checkpoint_.blockTypes().at(name));
     const Kind kind = architecture_.kindOf(module_);
     const bool neverPacked = kind.role == Role::other || kind.role == Role::adapter;
     if (neverPacked && !options_.include.match(name)) return std::nullopt;
-    ModuleReader reader(checkpoint_, quantisation_, module_, tensor);
+    if (isNvfp4(tensor)) return reader.nvfp4();
     if (inBlocks) return reader.mxfp4(name.substr(module_.size(), 1) + "scales");
     if (leaf == "qweight") return reader.gptqOrAwq(options_.gptqVersion);
     if (leaf == "weight_packed")
@@ -55,6 +63,12 @@ class Recogniser {
     const bool linear = rank == 3 ? kind.role == Role::experts : named && kind.role != Role::router;
     if (!linear && !options_.include.match(name)) return std::nullopt;
     return reader.dense(options_.transposed.match(name) || isTransposed(tensor, kind));
+  }
+
+  bool isNvfp4(const StoredTensor& tensor) const {
+    const StoredTensor* scales = checkpoint_.find(childOf(module_, "weight_scale"));
+    return tensor.dtype == "U8" && model::matches("weight weight_packed", tensor.name) &&
+           scales != nullptr && scales->dtype == "F8_E4M3";
   }
 
   bool isTransposed(const StoredTensor& tensor, const Kind& kind) {
@@ -215,7 +229,7 @@ Found recogniseWeights(const Checkpoint& checkpoint, const Options& options) {
       found.erase(weight.source.scales->name);
   }
   requireNoStrayScales(checkpoint, found);
-  completeHead(checkpoint, options, found);
+  if (!checkpoint.isGguf()) completeHead(checkpoint, options, found);
   return found;
 }
 

@@ -157,6 +157,8 @@ class Sharder {
     recipe.columns = columns;
     recipe.shape.k = columns.size();
     recipe.keepsBias = rank_ == 0;
+    require(!recipe.first().inBlocks() || (columns.begin | columns.end) % kNvfp4Group == 0, "rank ",
+            rank_, "'s columns would not be whole groups of ", kNvfp4Group);
     if (recipe.first().groupSize == 0) return;
     recipe.shape.format.groupSize = recipe.first().groupSizeFrom(columns.begin);
     require(recipe.shape.format.groupSize >= kLeastGroup, "rank ", rank_, " would begin at column ",
@@ -178,8 +180,9 @@ std::vector<std::vector<Recipe>> shardRecipes(const std::vector<Recipe>& recipes
   require(architecture.canBeCut(), "--tp is not proved for the model_type ",
           Quoted{architecture.type()}, ", but only for these: ", model::kTypesThatAreCut);
   requireWholeBlocks(recipes, checkpoint, architecture);
-  const bool hasGroups = std::ranges::any_of(
-      recipes, [](const Recipe& recipe) { return recipe.first().groupSize > 0; });
+  const bool hasGroups = std::ranges::any_of(recipes, [](const Recipe& recipe) {
+    return recipe.first().groupSize > 0 || recipe.first().inBlocks();
+  });
   std::vector<std::vector<Recipe>> shards(ranks, recipes);
   for (int rank = 0; rank < ranks; ++rank) {
     Sharder sharder(checkpoint.config(), rank, ranks, hasGroups);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "pack/block_rows.h"
 #include "pack/value_range.h"
 
 namespace weftlt::pack {
@@ -133,7 +134,7 @@ struct Mover {
 Slab::Slab(const Recipe& recipe) : recipe_(recipe), shape_(recipe.shape) {
   // Small enough for the cache, and tall enough to use whole cache lines of a transposed source.
   constexpr Index kBytes = 1 << 20;
-  const Index rowBytes = ceilDiv(shape_.k, 2) * bitsOf(recipe.stagedFormat().type) / 4;
+  const Index rowBytes = stagedRowBytes();
   mostRows_ =
       std::min(std::max<Index>(kBytes / rowBytes / kPanelRows, 4), ceilDiv(shape_.m, kPanelRows)) *
       kPanelRows;
@@ -167,8 +168,27 @@ Range Slab::rowsOf(const Part& part) const {
 
 MatrixView Slab::stagedView() {
   MatrixView view(staged_.data(), recipe_.stagedFormat().type, shape_.m, shape_.k);
-  view.ld += view.ld % 2;
+  const Index length = recipe_.stagedFormat().row().blockLength;
+  view.ld = ceilDiv(view.ld, length) * length;
   return view;
+}
+
+Index Slab::stagedRowBytes() const {
+  const weftLtFormat_t& row = recipe_.stagedFormat().row();
+  return ceilDiv(shape_.k, row.blockLength) * row.blockBytes;
+}
+
+void Slab::walkBlocks(Direction direction, const Part& part, Range rows, const Locator& locate) {
+  const Index expert = expert_ - part.expert;
+  const Index firstLine = expert * part.source.m + firstRow_ - part.row + part.rows.begin;
+  for (Index row = rows.begin; row < rows.end; ++row) {
+    moveBlockRow(direction, part.source, locate, firstLine + row, recipe_.columns,
+                 &staged_[row * stagedRowBytes()]);
+  }
+  if (direction == Direction::fromSources && shape_.format.hasScales()) {
+    std::fill_n(reinterpret_cast<float*>(packed_[1].data()) + rows.begin, rows.size(),
+                factorOf(part.source, locate, expert));
+  }
 }
 
 template <Direction kDirection>
@@ -176,6 +196,10 @@ void Slab::walk(const Locator& locate) {
   for (const Part& part : recipe_.parts) {
     const Range rows = rowsOf(part);
     if (rows.size() <= 0) continue;
+    if (part.source.inBlocks()) {
+      walkBlocks(kDirection, part, rows, locate);
+      continue;
+    }
     const Mover<kDirection> mover{part.source, expert_ - part.expert, rows,
                                   firstRow_ - part.row + part.rows.begin, recipe_.columns};
     mover.moveCodes(locate(part.source.weight.name), staged_.data(), stagedView().ld,
@@ -193,10 +217,9 @@ std::array<const std::byte*, 3> Slab::pack(weftLtHandle_t handle, const Locator&
                        weight.codes(), nullptr));
   } else {
     const MatrixView values = stagedView();
-    requireRepresentable(
-        std::span(staged_).first(values.rows * values.ld * bitsOf(values.type) / 8), values.type,
-        shape_.format);
-    weight.load(handle, values);
+    requireRepresentable(std::span(staged_).first(values.rows * stagedRowBytes()), values.type,
+                         shape_.format);
+    weight.search(handle, values);
   }
   return {packed_[0].data(), packed_[1].data(), packed_[2].data()};
 }

@@ -36,9 +36,11 @@ class Slab {
  private:
   template <Direction kDirection>
   void walk(const Locator& locate);
+  void walkBlocks(Direction direction, const Part& part, Range rows, const Locator& locate);
   /// Those that a part has in this slab, if any.
   Range rowsOf(const Part& part) const;
   MatrixView stagedView();
+  Index stagedRowBytes() const;
   bool isImported() const { return recipe_.first().format().quantised(); }
 
   const Recipe& recipe_;

@@ -43,7 +43,7 @@ void shrinkToShard(Recipe& recipe) {
 }
 
 /// The one source is put together in memory, since its rows may lie all over its tensors.
-void restore(weftLtHandle_t handle, const Safetensors& packed, const Recipe& recipe,
+void restore(weftLtHandle_t handle, const TensorFile& packed, const Recipe& recipe,
              const Output& output, Progress& progress) {
   std::map<std::string, std::vector<std::byte>> restored;
   for (const TensorInfo& tensor : recipe.first().tensors())
@@ -74,7 +74,7 @@ void restore(weftLtHandle_t handle, const Safetensors& packed, const Recipe& rec
 
 void unpack(weftLtHandle_t handle, const Options& options) {
   const Checkpoint checkpoint(options.input);
-  const Safetensors& packed = checkpoint.onlyFile();
+  const TensorFile& packed = checkpoint.onlyFile();
 
   std::vector<Recipe> recipes;
   std::set<std::string> consumed;

@@ -74,7 +74,7 @@ void definePacker(nb::module_& module) {
   module.def("run_packer", &runPacker);
   module.attr("SIDE_FILES") =
       model::wordsOf(file::text("config.json ", pack::kSideFiles, " ", pack::kQuantisersFiles));
-  module.attr("QUANTISED_HEAD") = WeightShape{pack::kQuantisedHead, 1, 1};
+  module.attr("MODEL_INT8") = WeightShape{pack::kModelInt8, 1, 1};
   module.attr("PANEL_ROWS") = pack::kPanelRows;
 }
 

@@ -51,6 +51,8 @@ def assert_packs_to(program, folder, expected, step):
 
 INT4 = {"num_bits": 4, "strategy": "group", "group_size": 64}
 FP8 = {"num_bits": 8, "type": "float"}
+NVFP4 = {"num_bits": 4, "type": "float", "strategy": "tensor_group", "group_size": 16}
+NVFP4["scale_dtype"] = torch.float8_e4m3fn
 
 
 @pytest.mark.parametrize(
@@ -65,6 +67,9 @@ FP8 = {"num_bits": 8, "type": "float"}
         [FP8 | {"strategy": "block", "block_structure": [128, 128]}],
         [FP8 | {"strategy": "block", "block_structure": [256, 64]}],
         [INT4 | {"type": "float", "group_size": 32, "scale_dtype": torch.uint8}],
+        [FP8 | {"strategy": "group", "group_size": 32, "scale_dtype": torch.uint8}],
+        [NVFP4],
+        [NVFP4, FP8 | {"strategy": "channel"}],
         [INT4, FP8 | {"strategy": "channel"}],
     ],
     ids=str,
@@ -91,6 +96,9 @@ def test_compressed_tensors(program, tmp_path, schemes):
         layer.weight_scale.data = torch.exp2(
             -torch.randint(7, 10, layer.weight_scale.shape).float()
         )
+        if hasattr(layer, "weight_global_scale"):
+            layer.weight_global_scale.data = torch.exp2(torch.randint(2, 6, (1,)).float())
+            layer.weight_scale.data *= layer.weight_global_scale
         if not layer.quantization_scheme.weights.symmetric:
             layer.weight_zero_point.data.random_(-8, 8)
     compressor = ModelCompressor.from_pretrained_model(model)

@@ -236,3 +236,52 @@ REFUSED = {
 def test_what_is_not_understood_is_refused_by_name(packer, cause):
     tensors, config = REFUSED[cause]
     packer(tensors, config=config, fails=cause)
+
+
+def nvfp4(name, m, k, maker):
+    """A module's tensors, and its values."""
+    codes = torch.randint(256, (m, k // 2), dtype=torch.uint8)
+    scales = torch.randint(127, (m, k // 16), dtype=torch.uint8).view(torch.float8_e4m3fn)
+    whole = torch.exp2(torch.randint(-4, 4, ()).float())
+    e2m1 = torch.tensor([0, 0.5, 1, 1.5, 2, 3, 4, 6])
+    nibbles = torch.stack([codes & 15, codes >> 4], -1).flatten(1).long()
+    values = torch.cat([e2m1, -e2m1])[nibbles] * scales.float().repeat_interleave(16, 1) * whole
+    if maker == "modelopt":
+        own = {"weight": codes, "weight_scale_2": whole, "input_scale": torch.ones(())}
+    else:
+        own = {"weight_packed": codes, "weight_global_scale": 1 / whole[None]}
+    return {f"{name}.{leaf}": one for leaf, one in (own | {"weight_scale": scales}).items()}, values
+
+
+@pytest.mark.parametrize("maker", ["modelopt", "compressed-tensors"])
+def test_nvfp4_keeps_the_gates_scale_and_the_ups(packer, maker):
+    sizes = {"gate_proj": (80, 48), "up_proj": (80, 48), "down_proj": (48, 80)}
+    modules = {name: nvfp4(f"mlp.{name}", *size, maker) for name, size in sizes.items()}
+    tensors = {name: one for stored, _ in modules.values() for name, one in stored.items()}
+    gate, up, down = (values for _, values in modules.values())
+    packed = packer(tensors)
+    assert packed["mlp.down_proj.weight"].dtype == "nvfp4"
+    assert torch.equal(packed["mlp.gate_up_proj.weight"].unpack(), torch.cat([gate, up]))
+    y = weftlt.linear(torch.eye(80), packed["mlp.down_proj.weight"], exact=True)
+    assert torch.equal(y.T, down)
+
+    tensors["mlp.up_proj.weight_scale"].view(torch.uint8)[3, 1] = 0x7F
+    packer(tensors, fails="negative or NaN")
+
+
+def test_nvfp4_is_cut_between_its_groups(packer):
+    sizes = {"gate_proj": (96, 64), "up_proj": (96, 64), "down_proj": (64, 96)}
+    modules = {name: nvfp4(f"mlp.{name}", *size, "modelopt") for name, size in sizes.items()}
+    tensors = {name: one for stored, _ in modules.values() for name, one in stored.items()}
+    shares = [rank["mlp.down_proj.weight"].unpack() for rank in packer(tensors, "--tp", 2)]
+    assert torch.equal(torch.cat(shares, 1), modules["down_proj"][1])
+
+
+def test_mxfp8_needs_its_config(packer):
+    codes = torch.randn(20, 64).to(torch.float8_e4m3fn)
+    exponents = torch.randint(120, 130, (20, 2), dtype=torch.uint8)
+    tensors = {"a.weight": codes, "a.weight_scale": exponents}
+    packer(tensors, fails="unless the config says MXFP8")
+    config = {"quantization_config": {"quant_method": "modelopt", "quant_algo": "MXFP8"}}
+    values = codes.float() * torch.exp2(exponents - 127.0).repeat_interleave(32, 1)
+    assert torch.equal(packer(tensors, config=config)["a.weight"].unpack(), values)

@@ -86,11 +86,9 @@ def test_a_config_that_cannot_be_read_is_not_ignored(program, tmp_path):
 def test_other_formats_are_named(program, tmp_path):
     torch.save(llama(), tmp_path / "zip.bin")
     torch.save(llama(), tmp_path / "old.bin", _use_new_zipfile_serialization=False)
-    (tmp_path / "a.gguf").write_bytes(b"GGUF\3\0\0\0" + bytes(99))
     for name, cause in {
         "zip.bin": "PyTorch's .bin",
         "old.bin": "a pickle",
-        "a.gguf": "a GGUF",
     }.items():
         program("weftlt-pack", "--list", tmp_path / name, fails=cause)
 

@@ -104,11 +104,21 @@ Reader readerNamed(const std::string& name) {
   const fs::path pinned = variable("WEFTLT_FUZZ_PINNED");
   const Halves model(contentsOf(pinned / "model.safetensors"));
   const Halves packed(contentsOf(pinned / "packed-1.safetensors"));
+  const Halves blocks(contentsOf(pinned / "packed-blocks-1.safetensors"));
   const std::map<std::string, Reader> readers{
       {"safetensors",
        {model.header,
         [=](const std::string& text) {
           pack::pack(kCpu, optionsFor(write("model", test::safetensorsFile(text, model.data))));
+        }}},
+      {"gguf",
+       {contentsOf(pinned / "blocks.gguf"),
+        [](const std::string& text) { pack::pack(kCpu, optionsFor(write("model", text))); }}},
+      {"blocks",
+       {blocks.header,
+        [=](const std::string& text) {
+          const fs::path path = write("packed", test::safetensorsFile(text, blocks.data));
+          pack::unpack(kCpu, optionsFor(path));
         }}},
       {"index",
        {R"({"weight_map":{"a.weight":"shard","c.qweight":"shard","c.qzeros":"shard","c.scales":"shard"},)"

@@ -48,12 +48,9 @@ enum class Storage : std::uint8_t {
   copied,
 };
 
-/// Opening checks the whole header, and throws a weftlt::Error that names the tensor.
-/// Copies share the file's memory.
-class Safetensors {
+/// A file's named tensors, in its memory. Copies share that.
+class TensorFile {
  public:
-  explicit Safetensors(const std::filesystem::path& path, Storage storage = Storage::mapped);
-
   const std::map<std::string, StoredTensor>& tensors() const { return tensors_; }
   const std::map<std::string, std::string>& metadata() const { return metadata_; }
   const std::filesystem::path& path() const { return path_; }
@@ -64,16 +61,30 @@ class Safetensors {
   /// Under Storage::mapped, gives back the pages that have been read. They return when touched.
   void release() const;
 
+ protected:
+  /// With no tensors yet.
+  TensorFile(const std::filesystem::path& path, Storage storage);
+  std::span<const std::byte> contents() const { return {memory_.get(), size_}; }
+
+  std::map<std::string, StoredTensor> tensors_;
+  std::map<std::string, std::string> metadata_;
+
  private:
   void load();
-  void parse();
 
   std::filesystem::path path_;
   Storage storage_;
   std::shared_ptr<std::byte> memory_;
   std::size_t size_ = 0;
-  std::map<std::string, StoredTensor> tensors_;
-  std::map<std::string, std::string> metadata_;
+};
+
+/// Opening checks the whole header, and throws a weftlt::Error that names the tensor.
+class Safetensors : public TensorFile {
+ public:
+  explicit Safetensors(const std::filesystem::path& path, Storage storage = Storage::mapped);
+
+ private:
+  void parse();
 };
 
 }  // namespace weftlt::file
