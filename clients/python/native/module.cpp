@@ -36,7 +36,8 @@ WeightShape shapeOf(std::string_view type, std::optional<std::string_view> scale
                     std::optional<std::int64_t> groupSize, std::int64_t m, std::int64_t k,
                     std::int32_t experts) {
   Format format = Format::named(type);
-  require(format.quantised() || groupSize.value_or(0) == 0,
+  format.scaledRows = format.inBlocks() && scaleType;
+  require((format.quantised() && !format.inBlocks()) || groupSize.value_or(0) == 0,
           "a group size needs an 8-bit or 4-bit dtype");
   if (scaleType)
     format.scaleType = *scaleType == "ue8m0" ? WEFTLT_R_8F_UE8M0 : Format::named(*scaleType).type;
@@ -45,7 +46,7 @@ WeightShape shapeOf(std::string_view type, std::optional<std::string_view> scale
 }
 
 std::optional<std::string_view> scaleNameOf(const Format& format) {
-  if (!format.quantised()) return std::nullopt;
+  if (!format.hasScales()) return std::nullopt;
   return format.scaleType == WEFTLT_R_8F_UE8M0 ? "ue8m0" : Format::nameOf(format.scaleType);
 }
 
@@ -82,17 +83,64 @@ struct Weight {
     }
   }
 
-  /// PackedWeight::load or unpack.
-  template <auto kMove>
-  bool move(const Device& device, const Input& array, std::uintptr_t stream) const {
+  /// Calls `function(handle, view)` without the GIL, unless the array must be made contiguous
+  /// first.
+  bool move(const Device& device, const Input& array, bool asBlocks, const auto& function) const {
     requireOn(device);
     device.requireHolds(array, "the weight");
-    const std::optional<MatrixView> view = asMatrices(array, "the weight");
+    std::optional<MatrixView> view = asMatrices(array, "the weight");
+    if (view && asBlocks) view = blocksIn(*view);
     if (view) {
       const nb::gil_scoped_release released;
-      (packed.*kMove)(device.handle(), *view, streamOf(stream));
+      function(device.handle(), *view);
     }
     return view.has_value();
+  }
+
+  /// From a view of bytes. Empty unless its rows begin whole blocks apart.
+  std::optional<MatrixView> blocksIn(MatrixView view) const {
+    const WeightShape& shape = packed.shape();
+    const weftLtFormat_t& row = shape.format.row();
+    require(
+        view.cols % row.blockBytes == 0 && view.cols / row.blockBytes * row.blockLength >= shape.k,
+        "the rows do not have the bytes of the weight's blocks");
+    if (view.transposed || view.ld % row.blockBytes != 0 || view.expertStride % row.blockBytes != 0)
+      return std::nullopt;
+    view.type = row.type;
+    view.cols = shape.k;
+    for (std::int64_t* stride : {&view.ld, &view.expertStride})
+      *stride = *stride / row.blockBytes * row.blockLength;
+    return view;
+  }
+
+  bool isBlocks(const Input& array) const {
+    return packed.shape().format.inBlocks() && array.dtype() == nb::dtype<std::uint8_t>();
+  }
+
+  bool load(const Device& device, const Input& array, std::uintptr_t stream) const {
+    return move(device, array, isBlocks(array), [&](weftLtHandle_t handle, const MatrixView& view) {
+      packed.load(handle, view, streamOf(stream));
+    });
+  }
+
+  bool search(const Device& device, const Input& array, std::uintptr_t stream,
+              const std::optional<Input>& importance) const {
+    if (importance) {
+      device.requireHolds(*importance, "the importance");
+      require(importance->dtype() == nb::dtype<float>() && isContiguousVector(*importance) &&
+                  std::cmp_equal(importance->size(), packed.shape().k),
+              "the importance must be a vector with one value for each of the weight's columns");
+    }
+    const auto* weights = importance ? static_cast<const float*>(importance->data()) : nullptr;
+    return move(device, array, false, [&](weftLtHandle_t handle, const MatrixView& view) {
+      packed.search(handle, view, weights, streamOf(stream));
+    });
+  }
+
+  bool unpack(const Device& device, const Input& array, std::uintptr_t stream) const {
+    return move(device, array, isBlocks(array), [&](weftLtHandle_t handle, const MatrixView& view) {
+      packed.unpack(handle, view, streamOf(stream));
+    });
   }
 };
 
@@ -209,11 +257,14 @@ void defineClasses(nb::module_& module) {
                    [](const WeightShape& shape) { return Format::nameOf(shape.format.type); })
       .def_prop_ro("scale_dtype",
                    [](const WeightShape& shape) { return scaleNameOf(shape.format); })
+      .def_prop_ro("is_quantised",
+                   [](const WeightShape& shape) { return shape.format.quantised(); })
       .def("bytes", &WeightShape::bytes);
   nb::class_<Weight>(module, "Weight")
       .def(nb::init<const WeightShape&, const std::array<Input, 3>&>())
-      .def("load", &Weight::move<&PackedWeight::load>)
-      .def("unpack", &Weight::move<&PackedWeight::unpack>);
+      .def("load", &Weight::load)
+      .def("search", &Weight::search, nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
+      .def("unpack", &Weight::unpack);
   nb::class_<Program>(module, "Program")
       .def(nb::init<>())
       .def("input",
@@ -246,6 +297,12 @@ void defineConstants(nb::module_& module) {
     epilogues[name] = int{epilogue};
   }
   module.attr("EPILOGUES") = epilogues;
+  const nb::dict blocks;
+  for (int index = 0; const weftLtFormat_t* row = weftLtGetFormat(index); ++index) {
+    if (Format{row->type}.inBlocks())
+      blocks[row->name] = nb::make_tuple(row->blockLength, row->blockBytes);
+  }
+  module.attr("BLOCK_FORMATS") = blocks;
   module.attr("VERSION") = weftLtGetVersion();
 }
 

@@ -9,7 +9,7 @@
 namespace weftlt::python {
 namespace {
 
-/// All that a call's descriptors depend on, beyond what a Matmul fixes.
+/// All that a call's plan depends on, beyond what a Matmul fixes.
 struct Call {
   weftLtDataType_t type;
   std::int64_t tokens;
@@ -19,13 +19,9 @@ struct Call {
   bool operator==(const Call&) const = default;
 };
 
-struct Descriptors {
+struct Plan {
   Call call;
-  MatmulDesc desc;
-  Layout weight;
-  Layout x;
-  Layout y;
-  weftLtMatmulHeuristicResult_t chosen = {};
+  std::shared_ptr<weftLtMatmulPlan> made;
 };
 
 class Matmul {
@@ -129,36 +125,32 @@ class Matmul {
       data[i] = part->data;
     }
     try {
-      const auto kept =
-          describe({x->type, x->rows, data, options.bias ? options.bias->data : nullptr}, options);
+      const Plan plan =
+          planOf({x->type, x->rows, data, options.bias ? options.bias->data : nullptr}, options);
+      torch_.device().handle();  // which takes PyTorch's count of threads
       const nb::gil_scoped_release released;
       const float one = 1;
       const float beta = options.addend ? 1 : 0;
       const void* c = options.addend ? options.addend->data : nullptr;
-      weftLtMatrixLayout_t y = kept->y;
-      check(weftLtMatmul(torch_.device().handle(), kept->desc, &one, data[0], kept->weight, x->data,
-                         kept->x, &beta, c, c != nullptr ? y : nullptr, result, y,
-                         &kept->chosen.algo, nullptr, 0, nullptr));
+      check(weftLtMatmulPlanRun(plan.made.get(), &one, data[0], x->data, &beta, c, result, nullptr,
+                                0, nullptr));
       return true;
     } catch (const Error&) {
       return false;  // the long way words the message
     }
   }
 
-  /// Shared, since another thread may replace them while this one runs without the GIL.
-  std::shared_ptr<const Descriptors> describe(const Call& call,
-                                              const LinearOptions& options) const {
-    if (last_ && last_->call == call) return last_;
+  /// A copy, since another thread may replace it while this one runs without the GIL.
+  Plan planOf(const Call& call, const LinearOptions& options) const {
+    if (last_.made && last_.call == call) return last_;
     const auto& [type, tokens, parts, bias] = call;
     const PackedWeight weight(shape_, parts[0], parts[1], parts[2]);
-    Descriptors made{call, linearDesc(weight, type, options), shape_.layout(),
-                     MatrixView(nullptr, type, tokens, shape_.k).layout(),
-                     MatrixView(nullptr, type, tokens, width_).layout()};
-    int found = 0;
-    check(weftLtMatmulAlgoGetHeuristic(torch_.device().handle(), made.desc, made.weight, made.x,
-                                       made.y, made.y, nullptr, 1, &made.chosen, &found));
-    last_ = std::make_shared<const Descriptors>(made);
-    return last_;
+    weftLtMatmulPlan_t made = nullptr;
+    check(weftLtMatmulPlanCreate(
+        torch_.device().handle(), linearDesc(weight, type, options), weight.layout(),
+        MatrixView(nullptr, type, tokens, shape_.k).layout(), nullptr,
+        MatrixView(nullptr, type, tokens, width_).layout(), nullptr, 0, 0, &made));
+    return last_ = {call, {made, weftLtMatmulPlanDestroy}};
   }
 
   const Torch& torch_;
@@ -166,7 +158,7 @@ class Matmul {
   std::array<std::size_t, 3> sizes_;
   std::int64_t width_;
   LinearOptions options_;
-  mutable std::shared_ptr<const Descriptors> last_;
+  mutable Plan last_{};
 };
 
 /// Bytes that are equal only for a tensor of the same type, shape and values.

@@ -8,6 +8,8 @@ import os
 import pathlib
 import subprocess
 
+import gguf
+import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file
@@ -35,6 +37,16 @@ def test_a_packed_file_of_version_1_opens_whole(program, tmp_path):
     for name, weight in weights.items():
         y = weftlt.linear(x, weight, exact=True)
         assert torch.equal(y, (values @ x).repeat(len(y) // 24)), name
+
+
+def test_a_packed_file_of_version_1_with_each_block_format_opens_whole():
+    packed = weftlt.load(PINNED / "packed-blocks-1.safetensors")
+    tensors = gguf.GGUFReader(PINNED / "blocks.gguf").tensors
+    assert len(tensors) == 14
+    for tensor in tensors:
+        np.testing.assert_array_equal(packed[tensor.name].blocks(), tensor.data)
+        values = gguf.dequantize(tensor.data, tensor.tensor_type)
+        np.testing.assert_array_equal(packed[tensor.name].unpack(), values)
 
 
 def test_a_tuning_file_of_version_1_is_read(program):

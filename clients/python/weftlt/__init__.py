@@ -16,7 +16,7 @@ from ._file import load
 from ._linear import grouped_linear, linear
 from ._native import Error
 from ._tensor import elementwise, permute, swiglu
-from ._weight import PackedWeight, pack
+from ._weight import PackedWeight, pack, pack_blocks
 
 __version__ = f"{_native.VERSION // 10000}.{_native.VERSION // 100 % 100}.{_native.VERSION % 100}"
 __all__ = [
@@ -29,6 +29,7 @@ __all__ = [
     "linear",
     "load",
     "pack",
+    "pack_blocks",
     "permute",
     "set_num_threads",
     "swiglu",

@@ -11,7 +11,8 @@ EPILOGUES: dict[str, int]
 GATED_PAIRS: list[tuple[str, ...]]
 ATTENTION_TRIPLES: list[tuple[str, ...]]
 SIDE_FILES: list[str]
-QUANTISED_HEAD: Shape
+MODEL_INT8: Shape
+BLOCK_FORMATS: dict[str, tuple[int, int]]
 PANEL_ROWS: int
 TYPES_THAT_ARE_CUT: list[str]
 
@@ -38,6 +39,8 @@ class Shape:
     def scale_dtype(self) -> str | None: ...
     @property
     def group_size(self) -> int: ...
+    @property
+    def is_quantised(self) -> bool: ...
     def bytes(self) -> list[int]:
         """Of the codes, the scales and the zero points."""
 
@@ -45,6 +48,7 @@ class Weight:
     def __init__(self, shape: Shape, parts: Sequence[Any], /) -> None: ...
     def load(self, device: Device, array: Any, stream: int, /) -> bool:
         """False, with nothing done, if the array must be made contiguous first."""
+    def search(self, device: Device, array: Any, stream: int, importance: Any, /) -> bool: ...
     def unpack(self, device: Device, array: Any, stream: int, /) -> bool: ...
 
 class TensorInfo:

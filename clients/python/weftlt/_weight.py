@@ -14,7 +14,7 @@ GATE_LAYOUTS = {"gate_up": 0, "up_gate": 1, "interleaved": 2}
 class PackedWeight:
     """A weight of [M, K], or of [experts, M, K], padded, swizzled and perhaps quantised.
 
-    Make one with `pack` or `load`. `parts` are the bytes of its codes, scales and zero points.
+    Make one with `pack`, `pack_blocks` or `load`. `parts` are the bytes of its codes, scales and zero points.
     """
 
     def __init__(
@@ -39,7 +39,7 @@ class PackedWeight:
         self.scale_dtype = scale_dtype
         self.gate_layout = gate_layout
         self.source_dtype = source_dtype
-        self._quantised = "float" not in dtype
+        self._quantised = native_shape.is_quantised
         self._library = library_of(parts[0])
         self._shape = native_shape
         self._matmuls: dict[Any, _native.Matmul] = {}
@@ -49,22 +49,61 @@ class PackedWeight:
     def nbytes(self) -> int:
         return sum(len(part) for part in self.parts)
 
-    def update(self, weight: Array) -> None:
-        """Packs new values into the same memory, which a captured graph may be using."""
+    def update(
+        self, weight: Array, *, search: bool = False, importance: Array | None = None
+    ) -> None:
+        """Packs new values into the same memory, which a captured graph may be using.
+
+        The options are `pack`'s. A weight of blocks takes blocks, as `pack_blocks` does.
+        """
         if not all(part.flags.writeable for part in self.parts if isinstance(part, np.ndarray)):
             raise _native.Error("the packed weight's memory is read-only")
         library = library_of(weight)
         weight = library.adopt(weight)
-        if tuple(weight.shape) != self.shape:
-            raise _native.Error(f"the weight is {tuple(weight.shape)}; it must be {self.shape}")
-        if "float" not in str(weight.dtype):
-            raise _native.Error(f"the weight is {weight.dtype}; it must have a floating type")
-        # The library quantises from f32 or 16 bits.
-        if weight.dtype.itemsize == 1 or (weight.dtype.itemsize == 8 and self._quantised):
-            weight = library.cast(weight, library.module.float32)
+        in_blocks = self.dtype in _native.BLOCK_FORMATS
+        if in_blocks and weight.dtype != library.module.uint8:
+            raise _native.Error(
+                f"weftLt holds {self.dtype} blocks as they come, and makes none; "
+                "give their bytes, as uint8, to pack_blocks"
+            )
+        shape = self._shape_of_blocks() if in_blocks else self.shape
+        if tuple(weight.shape) != shape:
+            raise _native.Error(f"the weight is {tuple(weight.shape)}; it must be {shape}")
+        if not in_blocks:
+            if "float" not in str(weight.dtype):
+                raise _native.Error(f"the weight is {weight.dtype}; it must have a floating type")
+            # The library quantises from f32 or 16 bits.
+            if weight.dtype.itemsize == 1 or (weight.dtype.itemsize == 8 and self._quantised):
+                weight = library.cast(weight, library.module.float32)
+        if importance is not None:
+            importance = library.cast(library.adopt(importance), library.module.float32)
+            if not (importance >= 0).all() or not importance.sum() < float("inf"):
+                raise _native.Error("the importance must be finite, and not negative")
+            search, importance = True, library.contiguous(importance)
         device, stream = library.place(weight)
-        if not self._native.load(device, library.export(weight), stream):
-            self._native.load(device, library.export(library.contiguous(weight)), stream)
+
+        def load(array: Array) -> bool:
+            if in_blocks or not search:
+                return self._native.load(device, library.export(array), stream)
+            weights = None if importance is None else library.export(importance)
+            return self._native.search(device, library.export(array), stream, weights)
+
+        if not load(weight):
+            load(library.contiguous(weight))
+
+    def _shape_of_blocks(self) -> tuple[int, ...]:
+        length, size = _native.BLOCK_FORMATS[self.dtype]
+        return (*self.shape[:-1], -(-self.shape[-1] // length) * size)
+
+    def blocks(self) -> Array:
+        """The bytes of a weight of blocks, as `pack_blocks` takes them."""
+        if self.dtype not in _native.BLOCK_FORMATS:
+            raise _native.Error(f"the weight is {self.dtype}, which has no blocks")
+        library = self._library
+        blocks = library.empty(self.parts[0], self._shape_of_blocks(), library.module.uint8)
+        device, stream = library.place(blocks)
+        self._native.unpack(device, library.export(blocks), stream)
+        return blocks
 
     def unpack(self) -> Array:
         """The values that it holds, in the type that went in."""
@@ -110,13 +149,24 @@ def name_of(dtype: Any) -> str:
 
 
 def pack(
-    weight: Array, dtype: Any = None, *, group_size: int | None = None, gate_layout: str = "gate_up"
+    weight: Array,
+    dtype: Any = None,
+    *,
+    group_size: int | None = None,
+    gate_layout: str = "gate_up",
+    search: bool = False,
+    importance: Array | None = None,
 ) -> PackedWeight:
     """Packs a weight of [M, K], or of [experts, M, K], on the device where it is.
 
-    `dtype` is its own by default, or "int8", "int4", "uint4", "fp8_e4m3", "fp8_e5m2", "mxfp4" or a
-    floating type. `group_size` is how much of K shares a scale: by default 32 for 4 bits, and for
-    8 bits 0, which is all. `gate_layout` says which rows a gated activation takes as the gate.
+    `dtype` is its own by default, or "int8", "int4", "uint4", "fp8_e4m3", "fp8_e5m2", "mxfp4", "mxfp8"
+    or a floating type. `group_size` is how much of K shares a scale: by default 32 for 4 bits and
+    mxfp8, and else 0, which is all. `gate_layout` says which rows a gated activation takes as the
+    gate.
+
+    With `search`, integer types get the scales under which they lose least, which takes longer.
+    `importance` implies it, and has a weight for each column's errors, such as the mean square of
+    that input.
     """
     library = library_of(weight)
     weight = library.adopt(weight)
@@ -125,5 +175,30 @@ def pack(
     sizes = shape_of(weight.shape, name, group_size, None).bytes()
     parts = [library.storage(weight, size) for size in sizes]
     packed = PackedWeight(parts, weight.shape, name, group_size, None, gate_layout, weight.dtype)
-    packed.update(weight)
+    packed.update(weight, search=search, importance=importance)
+    return packed
+
+
+def pack_blocks(blocks: Array, dtype: str, *, gate_layout: str = "gate_up") -> PackedWeight:
+    """Packs GGUF blocks, of uint8 [M, bytes of a row] or [experts, M, bytes], with every bit kept.
+
+    `dtype` is the gguf package's name in lower case, such as "q4_k".
+    """
+    names = {name.removeprefix("gguf_"): name for name in _native.BLOCK_FORMATS}
+    name = dtype if dtype in names.values() else names.get(dtype)
+    if name is None:
+        raise _native.Error(f"the type is {dtype!r}; blocks must be one of {', '.join(names)}")
+    library = library_of(blocks)
+    blocks = library.adopt(blocks)
+    library.place(blocks)
+    length, size = _native.BLOCK_FORMATS[name]
+    if blocks.dtype != library.module.uint8 or blocks.ndim not in (2, 3) or blocks.shape[-1] % size:
+        raise _native.Error(
+            f"the blocks are {blocks.dtype} {tuple(blocks.shape)}; {dtype} needs uint8 "
+            f"[M, bytes] or [experts, M, bytes], whose rows are whole blocks of {size} bytes"
+        )
+    shape = (*blocks.shape[:-1], blocks.shape[-1] // size * length)
+    parts = [library.storage(blocks, count) for count in shape_of(shape, name, None, None).bytes()]
+    packed = PackedWeight(parts, shape, name, gate_layout=gate_layout)
+    packed.update(blocks)
     return packed
