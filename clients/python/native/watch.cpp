@@ -5,15 +5,18 @@ namespace {
 
 namespace nb = nanobind;
 
-/// Whether a dict, or an object's attributes, are still these very values. Ellipsis stands for any.
+/// Whether its class, and then a dict's values or an object's attributes, are still these very
+/// ones. Ellipsis stands for any.
 bool holds(nb::handle owner, nb::handle values) {
   const nb::object dict = PyDict_Check(owner.ptr())
                               ? nb::borrow(owner)
                               : nb::steal(PyObject_GenericGetDict(owner.ptr(), nullptr));
   if (!dict.is_valid()) throw nb::python_error();
-  if (PyDict_GET_SIZE(dict.ptr()) != PyTuple_GET_SIZE(values.ptr())) return false;
+  if (PyDict_GET_SIZE(dict.ptr()) + 1 != PyTuple_GET_SIZE(values.ptr()) ||
+      !owner.type().is(PyTuple_GET_ITEM(values.ptr(), 0)))
+    return false;
   PyObject* value = nullptr;
-  for (Py_ssize_t place = 0, i = 0; PyDict_Next(dict.ptr(), &place, nullptr, &value) != 0; ++i) {
+  for (Py_ssize_t place = 0, i = 1; PyDict_Next(dict.ptr(), &place, nullptr, &value) != 0; ++i) {
     const PyObject* expected = PyTuple_GET_ITEM(values.ptr(), i);
     if (value != expected && expected != Py_Ellipsis) return false;
   }

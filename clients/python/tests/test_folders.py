@@ -167,3 +167,21 @@ if __name__ == "__main__":  # one of torchrun's ranks
         results = logits(share), tiny.generated(share)
         torch.save(results, f"{path}/{torch.distributed.get_rank()}.pt")
     torch.distributed.destroy_process_group()
+
+
+def test_a_folder_takes_writes_and_saves_its_parts_and_its_exactness(program, tmp_path):
+    stock, kind = tiny.language_model("llama"), transformers.AutoModelForCausalLM
+    stock.save_pretrained(tmp_path / "stock")
+    program("weftlt-pack", tmp_path / "stock", f"{tmp_path}/packed/")
+    model = kind.from_pretrained(tmp_path / "packed")
+    for one in (stock, model):  # it begins at row 70 of its packed weight
+        one.model.layers[0].mlp.up_proj.weight.data[3] += 1
+    tiny.assert_near(tiny.logits(model), tiny.logits(stock))
+
+    weftlt.torch.optimize(model, "int4", exact=True).save_pretrained(tmp_path / "exact")
+    tiny.assert_near(tiny.logits(kind.from_pretrained(tmp_path / "exact")), tiny.logits(model))
+    model.model.save_pretrained(tmp_path / "inner")
+    inner = transformers.AutoModel.from_pretrained(tmp_path / "inner")
+    assert torch.equal(inner.layers[1].mlp.up_proj.weight, model.model.layers[1].mlp.up_proj.weight)
+    with pytest.warns(UserWarning, match="no use for 9 of the file's tensors"):
+        kind.from_pretrained(tmp_path / "packed", num_hidden_layers=1)

@@ -272,3 +272,82 @@ def test_compiled_layers_are_joined_where_they_share_an_input(dtype, bias):
             assert given.is_contiguous()
     model.k_proj.weight = other.k_proj.weight  # the same rows of other bytes
     assert_near(compiled()[2], function()[2])
+
+
+@torch.no_grad()
+def test_a_view_of_itself_or_a_new_class_takes_effect():
+    class Doubled(nn.Linear):
+        def forward(self, x):
+            return 2 * super().forward(x)
+
+    x, (stock, model) = torch.randn(2, 64), pair(nn.Linear(64, 64, bias=False))
+    own = weftlt.torch.Linear(stock)
+    for change in (lambda data: data.t(), lambda data: data[31:]):
+        for layer in (stock, model, own):
+            layer(x)
+            layer.weight.data = change(layer.weight.data)
+        assert_near(model(x), stock(x))
+        assert_near(own(x), stock(x))
+    stock, model = pair(nn.Linear(64, 64))
+    stock.__class__ = model.__class__ = Doubled
+    assert_near(model(x), stock(x))
+
+
+@torch.no_grad()
+def test_rows_that_begin_inside_a_panel_are_read_and_written():
+    stock, model = pair(nn.Linear(8, 40))
+    rows = model.weight[5:].clone()
+    assert torch.equal(rows[0], stock.weight[5])
+    rows[1] = 0
+    assert torch.equal(rows.dense(), stock.weight[5:].index_fill(0, torch.tensor(1), 0))
+    model.weight.unsafe_chunk(2)[0].zero_()
+    assert not model.weight[:20].any()
+
+
+@torch.no_grad()
+def test_an_activation_in_place_is_not_dropped():
+    class InPlace(nn.Sequential):
+        def forward(self, x):
+            hidden = self.a(x)
+            self.activation(hidden)
+            return self.b(hidden)
+
+    block, x = InPlace(), torch.randn(2, 8)
+    block.a, block.activation, block.b = nn.Linear(8, 8), nn.ReLU(inplace=True), nn.Linear(8, 8)
+    stock, model = pair(block)
+    assert_near(model(x), stock(x))
+
+
+def test_forward_derivatives_and_function_transforms():
+    (stock, model), (x, tangent) = pair(nn.Linear(64, 64)), torch.randn(2, 3, 64)
+    for derivative in (
+        lambda layer: torch.func.jvp(layer, (x,), (tangent,))[1],
+        lambda layer: torch.func.grad(lambda x: layer(x).square().sum())(x),
+    ):
+        assert_near(derivative(model), derivative(stock))
+
+
+def test_a_cast_while_a_result_is_alive():
+    model = optimize(tiny.language_model("gpt2"))
+    result = model(torch.arange(3, 9)[None])
+    assert {weight.dtype for weight in model.bfloat16().parameters()} == {torch.bfloat16}
+    assert result.logits.requires_grad
+
+
+def test_a_prompt_encoder_still_trains():
+    config = peft.PromptEncoderConfig(task_type="CAUSAL_LM", num_virtual_tokens=2)
+    model = optimize(peft.get_peft_model(tiny.language_model("llama"), config))
+    assert all(weight.requires_grad for weight in model.prompt_encoder.parameters())
+
+
+@torch.no_grad()
+def test_a_quantised_weight_stays_packed_when_compiled_under_autocast():
+    layer = optimize(nn.Linear(64, 64), "int4", exact=True)
+    compiled, x = torch.compile(lambda x: layer(x), backend="aot_eager"), torch.randn(2, 64)
+    with torch.autocast("cpu"):
+        assert_near(compiled(x), layer(x), 0.02)
+        with torch.profiler.profile() as profile:
+            compiled(x)
+    assert {event.name for event in profile.events() if "weftlt" in event.name} == {
+        "weftlt::linear"
+    }

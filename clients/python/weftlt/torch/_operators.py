@@ -104,6 +104,8 @@ def _lookup(
 ) -> Tensor:
     """Unpacks the panel of each row, a few hundred at a time."""
     (m, k), *format = _read(form)
+    if ids.dtype not in (torch.int32, torch.int64):
+        raise RuntimeError(f"an embedding's indices must be int32 or int64, not {ids.dtype}")
     if ids.numel() and not 0 <= int(ids.min()) <= int(ids.max()) < m:
         raise IndexError("index out of range in self")
     if ids.numel() == 1:  # each step of decoding one sequence
@@ -169,13 +171,16 @@ def has_kernel(format: Format, dtype: torch.dtype) -> bool:
 def unpack(rows: Rows, dtype: torch.dtype) -> Tensor:
     rows = rows.narrowed()
     values: Tensor = _unpack(*_arguments(rows), dtype)
-    return values[..., rows.first :, :].contiguous()
+    # A view would keep its offset, from which as_strided does not count.
+    return values[..., rows.first :, :].clone() if rows.first else values
 
 
 def lookup(rows: Rows, ids: Tensor, dtype: torch.dtype) -> Tensor:
     rows = rows.narrowed()
     values: Tensor = (
-        unpack(rows, dtype)[ids] if rows.first else _lookup(ids, *_arguments(rows), dtype)
+        torch.embedding(unpack(rows, dtype), ids)
+        if rows.first
+        else _lookup(ids, *_arguments(rows), dtype)
     )
     return values
 

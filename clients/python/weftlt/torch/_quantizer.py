@@ -1,7 +1,10 @@
 """weftLt as a quantiser of transformers: it loads packed folders, and packs others as they load."""
 
+import copy
 import functools
 import os
+import re
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -37,6 +40,7 @@ class WeftLtConfig(QuantizationConfigMixin):  # type: ignore[misc]
         head_dtype: Any = None,
         exact: bool = False,
         exclude: Sequence[str] = (),
+        calibration: Any = None,
         ranks: int | None = None,
         source: Any = None,
         quant_method: str = _experts.NAME,
@@ -50,6 +54,13 @@ class WeftLtConfig(QuantizationConfigMixin):  # type: ignore[misc]
         self.exclude = [exclude] if isinstance(exclude, str) else list(exclude)
         self.ranks = ranks
         self.source = source
+        self.calibration = calibration
+
+    def to_dict(self) -> dict[str, Any]:
+        """The calibration is the user's data, and is not saved."""
+        return {
+            name: copy.deepcopy(one) for name, one in vars(self).items() if name != "calibration"
+        }
 
 
 class _Pack(loading.ConversionOps):  # type: ignore[misc]
@@ -121,6 +132,8 @@ class WeftLtQuantizer(HfQuantizer):  # type: ignore[misc]
             self._files = checkpoint_files
             return
         self._survey = Survey(model, self.quantization_config.exclude, loading=True)
+        if self.quantization_config.calibration is not None:  # which needs the whole model first
+            self._survey.targets.clear()
         for pair in model.all_tied_weights_keys.items():  # these are packed once they are tied
             for name in pair:
                 self._survey.targets.pop(name, None)
@@ -168,6 +181,18 @@ class WeftLtQuantizer(HfQuantizer):  # type: ignore[misc]
             raise _native.Error(f"{name} is {tuple(given)}, and the config needs {tuple(needed)}")
         for name, error in found.conversion_errors.items():
             raise _native.Error(f"{name} cannot be put together from the file: {error}")
+        # A quantised module may have scales of its input, which are of no use here.
+        modules = {name.rpartition(".")[0] for name in self._shapes}
+        unused = sorted(
+            key for key in found.unexpected_keys if key.rpartition(".")[0] not in modules
+        )
+        ignored = getattr(model, "_keys_to_ignore_on_load_unexpected", None) or ()
+        unused = [key for key in unused if not any(re.search(one, key) for one in ignored)]
+        if unused:
+            warnings.warn(
+                f"the model has no use for {len(unused)} of the file's tensors, such as {unused[0]}",
+                stacklevel=2,
+            )
         return found.missing_keys  # type: ignore[no-any-return]
 
     def _process_model_after_weight_loading(self, model: Any, **_: Any) -> Any:
@@ -186,10 +211,13 @@ class WeftLtQuantizer(HfQuantizer):  # type: ignore[misc]
         if self.pre_quantized:
             finish(model, Survey(model, settings.exclude))
         else:
-            names = ("group_size", "head_dtype", "exact", "exclude")
+            names = ("group_size", "head_dtype", "exact", "exclude", "calibration")
             optimize(model, settings.dtype, **{name: getattr(settings, name) for name in names})
+            settings.calibration = None
         model.is_quantized = False  # which would forbid `float` and `half`
-        model.save_pretrained = functools.partial(_save, model)
+        for part in model.modules():  # an inner model has the same config
+            if getattr(part, "config", None) is model.config and hasattr(part, "save_pretrained"):
+                part.save_pretrained = functools.partial(_save, part)
         return model
 
 
@@ -214,6 +242,8 @@ def _save(model: Any, save_directory: str | os.PathLike[str], **options: Any) ->
     os.makedirs(save_directory, exist_ok=True)
     state: dict[str, Tensor] = options.get("state_dict") or nn.Module.state_dict(model)
     _folder.write(model, state, os.path.join(save_directory, "model.safetensors"))
+    packed = (one for one in state.values() if isinstance(one, PackedTensor))
+    model.config.quantization_config.exact = all(weight.slot.exact for weight in packed)
     model.config.dtype, model.config.architectures = model.dtype, [type(model).__name__]
     model.config.save_pretrained(save_directory)
     if model.can_generate():

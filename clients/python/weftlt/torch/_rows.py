@@ -4,7 +4,7 @@ import contextlib
 import mmap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -63,7 +63,7 @@ class Format(NamedTuple):
 
     @property
     def is_quantised(self) -> bool:
-        return self.scale_dtype is not None
+        return self.scale_dtype is not None or self.dtype in _native.BLOCK_FORMATS
 
 
 def panels_of(rows: int) -> int:
@@ -90,10 +90,11 @@ class Rows:
         return Rows(parts, weight.shape, format, 0, weight.shape[-2])
 
     @staticmethod
-    def pack(values: Tensor, format: Format) -> "Rows":
+    def pack(values: Tensor, format: Format, **options: Any) -> "Rows":
+        """The options are those of `PackedWeight.update`."""
         shape = tuple(values.shape)
         parts = tuple(allocate_plainly(values, size) for size in shape_of(shape, *format).bytes())
-        PackedWeight(parts, shape, *format).update(values)
+        PackedWeight(parts, shape, *format).update(values, **options)
         return Rows(parts, shape, format, 0, shape[-2])
 
     @property

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.autograd import forward_ad
 from torch.utils._python_dispatch import _disable_current_modes
 from torch.utils._pytree import tree_leaves, tree_map_only
 
@@ -19,6 +20,7 @@ from ._slot import Slot
 
 aten = torch.ops.aten
 FLOATS = (torch.float32, torch.bfloat16, torch.float16, torch.float64)
+_UNDECLARED_VIEWS = (aten.unsafe_split.Tensor, aten.unsafe_split_with_sizes.default)
 _Layout = tuple[tuple[int, ...], tuple[int, ...], int]  # a shape, strides and an offset
 
 # Dense copies whose address has been given out, for as long as a tensor holds them.
@@ -32,6 +34,7 @@ class PackedTensor(Tensor):
     """
 
     slot: Slot
+    revision = 0  # counts changes of its shape, strides or type, for those who have planned on them
 
     @staticmethod
     def __new__(cls: Any, slot: Slot, dtype: torch.dtype, layout: _Layout | None = None) -> Any:
@@ -90,6 +93,7 @@ class PackedTensor(Tensor):
             self.device,
         ):
             Tensor.data.__set__(self, value)  # type: ignore[attr-defined]
+            self.revision += 1
         self.slot = value.slot
 
     def numpy(self, *, force: bool = False) -> Any:
@@ -157,7 +161,8 @@ class PackedTensor(Tensor):
                 for tensor in args if torch.is_grad_enabled() else ():
                     if type(tensor) is cls and tensor.requires_grad and not tensor._backward_hooks:
                         tensor.register_hook(_refuse_gradient)
-                if func is F.linear and not kwargs and (y := _linear(*args)) is not None:
+                above = None if kwargs else _ABOVE_AUTOGRAD.get(func)
+                if above is not None and (y := above(*args)) is not None:
                     return y
             return func(*args, **kwargs or {})
 
@@ -174,7 +179,8 @@ class PackedTensor(Tensor):
             raise _native.Error(f"a packed weight does not take {func}; use it on `weight.dense()`")
         if func._schema.is_mutable:
             return _write(func, args, kwargs)
-        if func.is_view and not any(isinstance(a, torch.SymInt) for a in tree_leaves(args)):
+        is_view = func.is_view or func in _UNDECLARED_VIEWS
+        if is_view and not any(isinstance(a, torch.SymInt) for a in tree_leaves(args)):
             return _view(func, args[0], args[1:], kwargs)
         args, kwargs = tree_map_only(cls, cls.dense, (args, kwargs))
         return func(*args, **kwargs)
@@ -209,17 +215,31 @@ def _refuse_gradient(gradient: Tensor) -> None:
     )
 
 
-def _linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor | None:
-    """Above autograd, so that the operator's own gradient serves and autocast copies nothing."""
-    slot = slot_of(weight, False)
+def _linear(
+    x: Tensor, weight: Tensor, bias: Tensor | None = None, transposed: bool = False
+) -> Tensor | None:
+    slot = slot_of(weight, transposed)
     if slot is None or weight.requires_grad or x.is_nested:
         return None
+    if torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0:
+        return None  # they know the rules of PyTorch's own operators only
     if not torch.is_autocast_enabled(x.device.type) or weight.dtype is torch.float64:
         return _multiply(slot, x, bias)
     narrow = torch.get_autocast_dtype(x.device.type)
     bias = None if bias is None else bias.to(weight.dtype)
     y = _multiply(slot, x.to(narrow).to(weight.dtype), bias)
     return None if y is None else y.to(narrow)
+
+
+def _conv1d(*operands: Any) -> Tensor | None:
+    """GPT-2's layer, which is addmm(bias, x, weight)."""
+    if len(operands) != 3 or operands[1].ndim != 2 or operands[0].ndim != 1:
+        return None
+    return _linear(*operands[1:], operands[0], True)
+
+
+# So that the operator's own gradient serves, no graph holds the weight, and autocast copies nothing.
+_ABOVE_AUTOGRAD: dict[Any, Callable[..., Tensor | None]] = {F.linear: _linear, torch.addmm: _conv1d}
 
 
 def _multiply(slot: Slot | None, x: Tensor, bias: Tensor | None = None) -> Tensor | None:
@@ -284,10 +304,12 @@ def _to_copy(
     tensor: PackedTensor, dtype: torch.dtype | None = None, device: Any = None, **_: Any
 ) -> Tensor | None:
     slot, dtype, device = tensor.own_slot(), dtype or tensor.dtype, device or tensor.device
-    is_traced = type(tensor.codes) is not Tensor
-    if slot is None or dtype not in FLOATS or device.type not in ("cpu", "cuda") or is_traced:
+    if slot is None or dtype not in FLOATS or device.type not in ("cpu", "cuda"):
         return None
     format = slot.rows.format
+    if type(tensor.codes) is not Tensor:  # it is being traced, so nothing can be packed
+        keeps_codes = format.is_quantised and dtype != tensor.dtype and device == tensor.device
+        return PackedTensor(slot, dtype) if keeps_codes else None
     if dtype != tensor.dtype and not format.is_quantised and format != Format.named(dtype):
         values = tensor.dense().to(device, dtype)
         return PackedTensor(packed_slot(values, Format.named(dtype), slot), dtype)

@@ -45,11 +45,17 @@ class _Size:
     __eq__ = __bool__ = __iter__ = __hash__ = _refuse
 
 
+def _not_in_place(x: Tensor, inplace: bool = False) -> tuple[Tensor]:
+    if inplace:
+        raise Unproven("it activates a tensor in place")
+    return (x,)
+
+
 # Each operation, with its arguments in one order.
 _OPERATIONS: dict[str, Callable[..., tuple[Any, ...]]] = {
     **dict.fromkeys(("rsqrt", "tanh", "erf", "sigmoid", "neg"), lambda x: (x,)),
     **dict.fromkeys(("add", "mul", "div", "pow", "unsqueeze", "__getitem__"), lambda a, b: (a, b)),
-    **dict.fromkeys(("silu", "relu"), lambda x, inplace=False: (x, inplace)),
+    **dict.fromkeys(("silu", "relu"), _not_in_place),
     "gelu": lambda x, approximate="none": (x, approximate),
     "mean": lambda x, dim, keepdim=False: (x, dim, keepdim),
     "cat": lambda tensors, dim=0: (tensors, dim),

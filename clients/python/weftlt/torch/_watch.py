@@ -64,7 +64,7 @@ class Watch:
         entries = owner if isinstance(owner, dict) else vars(owner)
         if OWN_ATTRIBUTES[0] in entries:
             entries = entries | dict.fromkeys(OWN_ATTRIBUTES, ...)
-        self.values += [None if owner is self._root else owner, tuple(entries.values())]
+        self.values += [None if owner is self._root else owner, (type(owner), *entries.values())]
 
     def add_alone(self, module: nn.Module) -> None:
         """The module with its class and its weights, but not its code or its children."""
