@@ -5,7 +5,6 @@ It exits with 1 if weftLt's f32 gives other tokens, or results further off than 
 
 import argparse
 import copy
-import math
 import pathlib
 import statistics
 import subprocess
@@ -23,6 +22,7 @@ import transformers
 
 import weftlt.torch
 
+from . import divergence
 from .tasks import MOE, NAMES, Task, load, tasks_of, text_of
 
 TYPES = ("float32", "bfloat16", "int8", "int4")
@@ -43,11 +43,6 @@ def compare(title: str, runs: dict[str, Callable[[], Any]], rounds: int) -> None
         for name, own in others
     )
     print(f"  {title:9} stock {statistics.median(stock[1]) * 1e3:7.1f} ms;", ", ".join(ratios))
-
-
-def perplexity(model: Any, text: torch.Tensor) -> float:
-    parts = text[None].split(512, 1)
-    return math.exp(statistics.mean(float(model(part, labels=part).loss) for part in parts))
 
 
 def time_compiled(task: Task, stock: Any, ours: Any, rounds: int) -> None:
@@ -90,10 +85,8 @@ def run_model(name: str, arguments: argparse.Namespace, scratch: pathlib.Path) -
         runs |= {title: runner(task) for title, runner in peers.items()}
         compare(task.title, runs, arguments.rounds)
 
-    if stock.can_generate() and not stock.config.is_encoder_decoder and name != MOE:
-        models = {"stock": stock} | ours
-        scores = (f"{title} {perplexity(one, text_of(name)):.2f}" for title, one in models.items())
-        print("  perplexity:", ", ".join(scores))
+    if hasattr(stock, "lm_head") and name != MOE:
+        divergence.report(stock, ours, text_of(name))
     if name == NAMES[0]:
         time_compiled(tasks[0], stock, ours["int4"], arguments.rounds)
         time_first_token(name, scratch / "packed")

@@ -69,12 +69,12 @@ class Linear(nn.Module):
     def _product(self, weight: Tensor) -> Product | None:
         if not isinstance(weight, PackedTensor) or weight.slot.transposed:
             return None
-        key = (weight.slot.rows, self.exact, self.activation, self.gate_layout)
+        key = (weight.slot.rows, weight.revision, self.exact, self.activation, self.gate_layout)
         if self._prepared is None or self._prepared[0] != key:
             rows = weight.slot.rows.narrowed()
-            if rows.first or rows.shape != weight.shape:
+            if rows.first or rows.shape != weight.shape or not weight.is_contiguous():
                 return None
-            self._prepared = key, Product(rows, *key[1:])
+            self._prepared = key, Product(rows, *key[2:])
         return self._prepared[1]
 
     def _apply(self, *args: Any, **kwargs: Any) -> Any:

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from .. import _native
+from ._calibrate import measure_inputs
 from ._modules import is_experts, is_linear
 from ._operators import has_kernel
 from ._rows import Format, HugePages, Rows, can_join, join
@@ -38,14 +39,21 @@ class Formats:
     """What `optimize`'s arguments make of each weight."""
 
     def __init__(self, dtype: Any, group_size: int | None, head_dtype: Any) -> None:
+        int8 = _native.MODEL_INT8
+        grouped = Format(int8.dtype, int8.group_size, int8.scale_dtype)
+
+        def named(dtype: Any, group_size: int | None) -> Format:
+            format = Format.named(dtype, group_size)
+            return grouped if format.dtype == grouped.dtype and group_size is None else format
+
         self._usual = self._head = None
         if dtype is not None or group_size:
-            self._usual = self._head = Format.named(dtype or torch.float32, group_size)
+            self._usual = self._head = named(dtype or torch.float32, group_size)
         if head_dtype is not None:
-            self._head = Format.named(head_dtype)
+            self._head = named(head_dtype, None)
         elif self._usual is not None and self._usual.is_quantised:
-            head = _native.QUANTISED_HEAD
-            self._head = Format(head.dtype, head.group_size, head.scale_dtype)
+            self._head = grouped
+        self.importance: dict[Target, Tensor] = {}
 
     def of(self, target: Target, weight: Tensor) -> Format:
         own = weight.format if isinstance(weight, PackedTensor) else Format.named(weight.dtype)
@@ -62,7 +70,8 @@ class Formats:
         if slot is not None and slot.rows.format == format:
             return slot.rows
         values = weight.dense() if isinstance(weight, PackedTensor) else weight.detach()
-        return Rows.pack(values.mT if target.transposed else values, format)
+        values = values.mT if target.transposed else values
+        return Rows.pack(values, format, search=True, importance=self.importance.get(target))
 
 
 def _pack_all(survey: Survey, formats: Formats, exact: bool) -> None:
@@ -126,6 +135,9 @@ def _add_shortcuts(model: nn.Module, survey: Survey, report: Report) -> None:
 
 def finish(model: Any, survey: Survey) -> None:
     """For a model whose weights are packed."""
+    for target in survey.targets.values():
+        if target.is_head and isinstance(target.weight, PackedTensor):
+            target.weight.slot.exact = True  # since its errors reach the logits directly
     report = Report()
     for name, module in model.named_modules():
         if any(isinstance(weight, PackedTensor) for weight in module.parameters(False)):
@@ -149,6 +161,7 @@ def optimize(
     head_dtype: Any = None,
     exact: bool = False,
     exclude: Sequence[str] = (),
+    calibration: Any = None,
     verbose: bool = False,
 ) -> Model:
     """Packs the model's linear layers and experts in place, fuses what it can, and returns it.
@@ -158,11 +171,17 @@ def optimize(
     shell patterns of modules to leave. `model.weftlt_report` then says what was done.
 
     `head_dtype` is for the model's head, whose errors matter most. Under a quantised `dtype` the
-    default is int8 in groups of 32.
+    default is int8. Here int8 has groups of 32 unless a size is given. The head's tokens are exact.
+
+    With a `calibration`, the model is run once, and each weight is rounded with the most care where
+    its inputs are largest. It is the model's input, as a tensor or a mapping; several of those; or
+    "random", for random tokens.
     """
     formats = Formats(dtype, group_size, head_dtype)
     with torch.inference_mode(False), torch.no_grad():
         survey = Survey(model, exclude)
+        if calibration is not None:
+            formats.importance = measure_inputs(model, survey, calibration)
         _pack_all(survey, formats, exact)
         finish(model, survey)
     if verbose:
