@@ -67,6 +67,22 @@ TEST(Plans, GiveTheCallsBitsAgainAndAgain) {
   }
 }
 
+struct QuantisedPlans : FormatTest {};
+WEFTLT_FOR_EACH_FORMAT(QuantisedPlans);
+
+TEST_P(QuantisedPlans, KeepTheScalesAndZeroPoints) {
+  for (const auto computeType : {WEFTLT_COMPUTE_32F, WEFTLT_COMPUTE_32F_FAST_8I}) {
+    for (const int n : {1, 40}) {
+      GemmSpec spec = layer(WEFTLT_R_16BF, 19, n, 256);
+      spec.computeType = computeType;
+      Gemm gemm(testDevice(), spec);
+      check(Plan(gemm, 0).run());
+      gemm.device().synchronize();
+      EXPECT_EQ(gemm.judge().firstWrong, "");
+    }
+  }
+}
+
 TEST(Plans, RefuseWhatIsNoPlan) {
   Gemm gemm(testDevice(), rounding(4, 1, 8));
   weftLtMatmulPlan_t plan = nullptr;

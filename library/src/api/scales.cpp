@@ -27,6 +27,7 @@ ScaleOperand::ScaleOperand(const weftLtScales_t& given, const Matrix& matrix, In
           nameOf(kScaleModes, given.mode));
   view_.present = given.scales != nullptr || given.mode != WEFTLT_MATMUL_MATRIX_SCALE_SCALAR_32F;
   if (!view_.present) return;
+  view_.zeros = given.zeroPoints;  // before the data, since they decide a plan's microkernel
   if (isGroupMode(given.mode)) readGroupFormat();
 
   const double most = static_cast<double>(matrix.outer + 128) *
@@ -98,7 +99,6 @@ void ScaleOperand::attach() {
   require(given_.scales != nullptr, name_, " are in the mode ", nameOf(kScaleModes, given_.mode),
           ", but their pointer is NULL");
   view_.data = checkedAddress(given_.scales, view_.type, "the pointer to the scales");
-  view_.zeros = given_.zeroPoints;
 }
 
 void ScaleOperand::requireApartFrom(const Tensor& other) const {
