@@ -27,6 +27,8 @@ constexpr double kOverflowing = 0.1;
 constexpr double kStagingTokens = 6;
 /// The instructions' worth of time that a vector takes to arrive, which few tokens cannot hide.
 constexpr double kReading = 20;
+/// Nor does it hide all of their products, so the lighter loop is still the better.
+constexpr double kExposed = 0.01;
 
 }  // namespace
 
@@ -59,7 +61,8 @@ double Estimator::instructions(const Microkernel& kernel, const Problem& problem
                                       : 0;
   if (kernel.stagedBytes > 0) {
     const double staging = tokenCount > kernel.streamedTokens ? kernel.stageOps : 0;
-    return unpacking + staging + std::max(tokens * (products + scaling / 4), kReading);
+    const double multiplying = tokens * (products + scaling / 4);
+    return unpacking + staging + std::max(multiplying, kReading + kExposed * multiplying);
   }
   // In place it scales four partial sums of each row, or fewer where the lanes are rows.
   constexpr double kNarrowTile = 1.05;
