@@ -138,7 +138,8 @@ class Recogniser {
 /// FP8 with no scale is a plain cast, unless its scale may lie somewhere else.
 void requireNoStrayScales(const Checkpoint& checkpoint, const Found& found) {
   const auto unscaled = std::ranges::find_if(found, [](const auto& entry) {
-    return entry.second.source.format().quantised() && !entry.second.source.scales;
+    const Format format = entry.second.source.format();
+    return format.quantised() && !format.inBlocks() && !entry.second.source.scales;
   });
   if (unscaled == found.end()) return;
   const Patterns suspects{{"*[Ss]cal*", "*amax*"}};
