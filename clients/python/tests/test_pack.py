@@ -110,7 +110,9 @@ def test_quantising_gives_the_librarys_bytes_through_several_slabs(packer, dtype
         torch.float32,
     )
     packed = packer(tensors, "--dtype", dtype, "--keep", "head*", lossless=False)
-    direct = weftlt.pack(torch.cat([tensors["gate_proj.weight"], tensors["up_proj.weight"]]), dtype)
+    joined = torch.cat([tensors["gate_proj.weight"], tensors["up_proj.weight"]])
+    groups = {"group_size": 32, "scale_dtype": "float16"} if dtype == "int8" else {}
+    direct = weftlt.pack(joined, dtype, search=True, **groups)
     assert all(map(torch.equal, packed["gate_up_proj.weight"].parts, direct.parts))
     assert packed["head.weight"].dtype == "float32"
 
