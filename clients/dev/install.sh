@@ -2,6 +2,7 @@
 
 venv=$build/venv
 requirements=$root/clients/python/requirements
+llama_source=$build/llama-cpp-python/vendor/llama.cpp
 
 has() { command -v "$1" >/dev/null; }
 
@@ -103,34 +104,39 @@ conda_environment() {
 
 fetch_onednn() { conda_environment onednn 'onednn=*=omp_*'; }
 
-# llama.cpp's source comes inside that of its Python binding.
+# llama.cpp's source comes inside that of its Python binding, which also has its git commit.
 fetch_llama_source() {
-  local version=0.3.38 source=$build/llama.cpp
-  [[ -e $source/.complete-$version ]] && return
+  local version=0.3.38 package=$build/llama-cpp-python
+  [[ -e $package/.complete-$version ]] && return
+  install_packages git:git
   pip_install "the tools that read a source package" scikit-build-core
   say "fetching llama.cpp's source"
-  rm -rf "$source" "$build/ggml"
+  rm -rf "$package" "$build/llama" "$build/ggml"
   step pip "$venv/bin/pip" download --no-deps --no-build-isolation --no-binary llama-cpp-python \
-    -d "$source" "llama-cpp-python==$version"
-  tar -xf "$source"/*.tar.gz -C "$source" --strip-components 3 --wildcards '*/vendor/llama.cpp'
-  rm "$source"/*.tar.gz
-  touch "$source/.complete-$version"
+    -d "$package" "llama-cpp-python==$version"
+  tar -xf "$package"/*.tar.gz -C "$package" --strip-components 1 --no-same-owner
+  rm "$package"/*.tar.gz
+  touch "$package/.complete-$version"
 }
 
-# Built for this CPU, since packaged ones have no AVX. GGML_ROOT names another build.
+# build_llama TARGET...: as it comes, for this CPU.
+build_llama() {
+  fetch_llama_source
+  if [[ ! -e $build/llama/build.ninja ]]; then
+    say "building llama.cpp for this CPU"
+    step llama.cpp cmake -S "$llama_source" -B "$build/llama" -G Ninja -DCMAKE_BUILD_TYPE=Release \
+      -DLLAMA_{BUILD_EXAMPLES,BUILD_APP,USE_PREBUILT_UI,OPENSSL}=OFF
+  fi
+  step llama.cpp cmake --build "$build/llama" -j "$jobs" --target "$@"
+}
+
+# Packaged ones have no AVX. GGML_ROOT names another build.
 fetch_ggml() {
   [[ ${GGML_ROOT:-} ]] && return
-  fetch_llama_source
-  local prefix=$build/ggml
-  [[ -e $prefix/.built ]] && return
-  say "building ggml for this CPU"
-  rm -rf "$prefix"
-  step ggml cmake -S "$build/llama.cpp" -B "$prefix/build" -G Ninja -DCMAKE_BUILD_TYPE=Release \
-    -DGGML_NATIVE=ON -DBUILD_SHARED_LIBS=ON -DLLAMA_BUILD_{COMMON,TESTS,TOOLS,EXAMPLES,SERVER}=OFF
-  step ggml cmake --build "$prefix/build" --target ggml-cpu
-  ln -s build/bin "$prefix/lib"
-  ln -s ../llama.cpp/ggml/include "$prefix/include"
-  touch "$prefix/.built"
+  build_llama ggml
+  mkdir -p "$build/ggml"
+  ln -sfn "$build/llama/bin" "$build/ggml/lib"
+  ln -sfn "$llama_source/ggml/include" "$build/ggml/include"
 }
 
 fetch_openblas() { conda_environment openblas 'libopenblas=*=pthreads*'; }

@@ -58,6 +58,11 @@ add_test(NAME cpu.logged COMMAND weftlt-tests
   --gtest_filter=-Gpu*:Cpu*:Property.*:Quantised.*:*/f16:*/f32:*/f64:Blocks.*)
 set_tests_properties(cpu.logged PROPERTIES ENVIRONMENT "WEFTLT_LOG_MASK=63;WEFTLT_LOG_FILE=/dev/null")
 
+set(WEFTLT_LLAMA_BUILD "" CACHE PATH "A shared build of WEFTLT_LLAMA_SOURCE, to test the plug-in in")
+if(WEFTLT_LLAMA_BUILD)
+  add_subdirectory(llama)
+endif()
+
 if(CMAKE_CXX_COMPILER_ID STREQUAL Clang AND CMAKE_CXX_FLAGS MATCHES "-fsanitize=address")
   add_subdirectory(fuzz)
 endif()
