@@ -84,11 +84,12 @@ class Prefetcher {
   ///
   /// On Zen 4 the hardware keeps up with a light loop, and touching every other line gains 5%,
   /// where touching all of them loses. It falls behind a heavy one, which gains 20% to 80% from
-  /// all.
+  /// all. On Zen 3 every other line loses a quarter, so a narrow light loop fetches nothing.
   WEFTLT_INLINE void stepAt(const std::byte* chunk, bool heavyLoop) {
     if (!follows_) return step();
     if (intoL1_) return fetchChunk<kFarChunks, 1>(chunk, true);
-    heavyLoop ? fetchChunk<kFarChunks, 1>(chunk, false) : fetchChunk<kNearChunks, 2>(chunk, false);
+    if (heavyLoop) return fetchChunk<kFarChunks, 1>(chunk, false);
+    if (kVectorBytes == 64) fetchChunk<kNearChunks, 2>(chunk, false);
   }
 
  private:
