@@ -44,6 +44,10 @@ class RowBlock {
     data_ = matrix.batch(batch).at(swizzled_ ? line - row_ : line, element & -matrix.blockLength());
   }
 
+  /// `data` is the block's own, or if swizzled, that of the whole panel's.
+  WEFTLT_INLINE RowBlock(std::byte* data, Index row, bool swizzled)
+      : data_(data), row_(row), swizzled_(swizzled) {}
+
   template <class T>
   WEFTLT_INLINE T get(int offset) const {
     T value;

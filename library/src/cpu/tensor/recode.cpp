@@ -14,20 +14,42 @@ namespace {
 
 constexpr double kElementsPerWorker = 16 << 10;
 
-/// Calls `function(batch, line, k)` at every `step` of each line, a panel to a thread.
+/// Calls `function(batch, lines)` for each panel.
 template <class Function>
-void forEachStep(const Context& context, const Matrix& matrix, Index batches, Index step,
-                 const Function& function) {
+void forEachPanel(const Context& context, const Matrix& matrix, Index batches,
+                  const Function& function) {
   const Index panels = ceilDiv(matrix.outer, kPanelRows);
   const auto elements = static_cast<double>(matrix.outer * matrix.inner * batches);
   forEachItem(context, workersFor(context, elements, kElementsPerWorker), panels * batches,
               [&](int /*worker*/, Index item) {
-                const Range lines = piece(item % panels, kPanelRows, matrix.outer);
-                const Index batch = item / panels;
-                for (Index line = lines.begin; line < lines.end; ++line) {
-                  for (Index k = 0; k < matrix.inner; k += step) function(batch, line, k);
-                }
+                function(item / panels, piece(item % panels, kPanelRows, matrix.outer));
               });
+}
+
+/// Calls `function(batch, line, k)` at every `step` of each line.
+template <class Function>
+void forEachStep(const Context& context, const Matrix& matrix, Index batches, Index step,
+                 const Function& function) {
+  forEachPanel(context, matrix, batches, [&](Index batch, Range lines) {
+    for (Index line = lines.begin; line < lines.end; ++line) {
+      for (Index k = 0; k < matrix.inner; k += step) function(batch, line, k);
+    }
+  });
+}
+
+/// As BlockCopy::convert on a whole panel, with both orders known. A model's loading waits for it.
+template <class Format>
+void swizzlePanel(const Matrix& plain, std::byte* panel) {
+  const Index lineBytes = plain.bytesOf(plain.outerStride);
+  std::byte* first = plain.data;
+  for (Index left = ceilDiv(plain.inner, Format::kRow.length); left > 0; --left) {
+    for (Index row = 0; row < kPanelRows; ++row) {
+      const RowBlock source(first + row * lineBytes, row, false);
+      RowBlock(panel, row, true).copy<Format>(&source);
+    }
+    first += Format::kRow.bytes;
+    panel += Format::kRow.bytes * kPanelRows;
+  }
 }
 
 void raise(std::uint32_t* bits, std::uint32_t value) {
@@ -79,8 +101,18 @@ void run(const Context& context, const Recode& recode) {
 
 void run(const Context& context, const BlockCopy& copy) {
   blocks::All::visit(copy.source.type, [&]<class Format>(Format) {
-    forEachStep(context, copy.whole(), copy.batches, copy.source.blockLength(),
-                [&](Index batch, Index line, Index k) { copy.convert<Format>(batch, line, k); });
+    const Matrix whole = copy.whole();
+    const bool swizzles = whole.type == copy.source.type && whole.swizzled && !copy.source.swizzled;
+    forEachPanel(context, whole, copy.batches, [&](Index batch, Range lines) {
+      if (swizzles && lines.end <= copy.source.outer && whole.inner > 0) {
+        return swizzlePanel<Format>(copy.source.batch(batch).window(lines, {0, copy.source.inner}),
+                                    whole.batch(batch).at(lines.begin, 0));
+      }
+      for (Index line = lines.begin; line < lines.end; ++line) {
+        for (Index k = 0; k < whole.inner; k += Format::kRow.length)
+          copy.convert<Format>(batch, line, k);
+      }
+    });
   });
 }
 
