@@ -50,7 +50,7 @@ void multiplyStaged(const Tile& tile, Prefetcher& prefetcher) {
     WEFTLT_UNROLL
     for (Index i = 0; i < kCount; ++i) totals[i] = tile.firstSpan ? Floats{} : *place(i);
     const auto* chunks = reinterpret_cast<const UnpackedChunk*>(tile.weights) + first;
-    const auto* records = reinterpret_cast<const TokenRecord*>(tile.tokens);
+    const auto* records = reinterpret_cast<const typename ChunkTerms::Record*>(tile.tokens);
     for (Index left = tile.chunks; left > 0; --left) {
       ahead.step();
       ChunkTerms::template add<kTokens, kPassVectors>(chunks, records, totals);
@@ -78,7 +78,7 @@ void multiplyInPlace(const Tile& tile, Prefetcher& prefetcher) {
     blocks[vector] = firstBlockOf(tile.weights, tile, vector * kLanes<float>);
     totals[vector] = tile.firstSpan ? Floats{} : *totalsAt(tile, 0, vector);
   }
-  const auto* records = reinterpret_cast<const TokenRecord*>(tile.tokens);
+  const auto* records = reinterpret_cast<const typename TermsOf<Format>::Record*>(tile.tokens);
   const auto* end = records + tile.chunks;
   for (Index next = kAheadBytes; records != end; next += kPanelBlockBytes<Format>) {
     const Index fetched = next + (next >= tile.panelBytes ? (kPanels - 1) * tile.panelBytes : 0);
@@ -127,7 +127,7 @@ constexpr Index kDotOps = kCountedWords *
                               (kHasByteDots    ? 1
                                : kSumsInShorts ? 2
                                                : 3) *
-                              (codeUseOf<Format>() == CodeUse::nibbles ? 2 : 1) +
+                              (TermsOf<Format>::kWidens ? 2 : 1) +
                           TermsOf<Format>::kCount;
 
 template <class Format>
@@ -139,7 +139,7 @@ constexpr TileKernel kDots{{.run = runTask,
                             .sumBytes = sizeof(float),
                             .coding = TokenCoding::records,
                             .tokenType = WEFTLT_R_32F,
-                            .tokenBytes = sizeof(TokenRecord),
+                            .tokenBytes = sizeof(typename TermsOf<Format>::Record),
                             .roundTokens = roundTokens<TermsOf<Format>, Format::kOffset>,
                             .unpackOps = kUnpackOps,
                             .stageOps = kCountedWords,
@@ -224,7 +224,7 @@ const Microkernel* blockKernel([[maybe_unused]] Form form, const Problem& proble
 #ifndef WEFTLT_BYTE_DOTS
     // With no dot product, AVX-512 has only two ports, which multiply wide codes sooner as floats.
     const bool floatsAreFaster =
-        form == Form::prefill && kVectorBytes == 64 && codeUseOf<Format>() == CodeUse::nibbles;
+        form == Form::prefill && kVectorBytes == 64 && TermsOf<Format>::kWidens;
     if (floatsAreFaster || !multipliesIntegers(problem)) kernel = &kValues<Format>;
 #endif
   });

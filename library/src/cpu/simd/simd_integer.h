@@ -135,6 +135,19 @@ WEFTLT_INLINE Words addHalfWords(Words pairs) {
 }
 #endif
 
+/// The lowest byte of each lane.
+WEFTLT_INLINE auto lowBytes(Words words) {
+  using Narrow = VectorOf<std::uint8_t, kLanes<float>>;
+#if defined(WEFTLT_X86) && WEFTLT_VECTOR_BYTES == 32  // where GCC would move each byte alone
+  const X86Integers fours = _mm256_shuffle_epi8(x86(words), x86(Words{} + 0x0C080400U));
+  const __m128i eight =
+      _mm_unpacklo_epi32(_mm256_castsi256_si128(fours), _mm256_extracti128_si256(fours, 1));
+  return load<Narrow>(&eight);
+#else
+  return __builtin_convertvector(words, Narrow);
+#endif
+}
+
 /// Lane i of each piece gets the piece's byte `first` + i * `stride` as its lowest, and the other
 /// three of `base`, whose own lowest byte is 0.
 WEFTLT_INLINE Words placeBytes(Bytes bytes, unsigned first, unsigned stride, std::uint32_t base) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cpu/dispatch/microkernel.h"
-#include "cpu/simd/simd.h"
+#include "cpu/simd/simd_integer.h"
 
 namespace weftlt::cpu::WEFTLT_ISA {
 
@@ -47,7 +47,7 @@ inline TokenRun encodeTokens(const float* values, Index count, bool rounds, Toke
     if (coding == TokenCoding::shorts) {
       store(codes + 2 * at, __builtin_convertvector(whole, Shorts));
     } else {
-      store(codes + at, __builtin_convertvector(whole, VectorOf<std::uint8_t, kCount>));
+      store(codes + at, lowBytes(whole));
     }
   }
   TokenRun run{rounding.scale, 0, {}};
