@@ -66,20 +66,22 @@ void finishIntegers(const Problem& problem, const FinishedSums& tile) {
 /// Cuts sums of any shape into tiles that one pass takes.
 template <class Real>
 WEFTLT_INLINE void finishInTiles(const Problem& problem, const FinishedSums& all) {
-  const Index vectors = ceilDiv(all.rows.size(), kLanes<Real>);
-  if (!problem.integerSums && vectors <= kEpilogueVectors<Real> &&
-      vectors * all.tokens.size() <= TileValues<Real>::kMostVectors)
+  const bool takesAnyShape = problem.composed == nullptr && !problem.integerSums;
+  const Index mostRows =
+      kLanes<Real> * (takesAnyShape && all.tokens.size() == 1 ? TileValues<Real>::kMostVectors
+                                                              : kEpilogueVectors<Real>);
+  if (!problem.integerSums && all.rows.size() <= mostRows &&
+      ceilDiv(all.rows.size(), kLanes<Real>) * all.tokens.size() <= TileValues<Real>::kMostVectors)
     return finishTile<Real>(problem, all);
 
-  constexpr Index kRows = kEpilogueVectors<Real> * kLanes<Real>;
   const Index bytes = finishedBytes(problem);
   for (Index token = 0; token < all.tokens.size(); token += kEpilogueTokens) {
-    for (Index row = 0; row < all.rows.size(); row += kRows) {
+    for (Index row = 0; row < all.rows.size(); row += mostRows) {
       FinishedSums tile = all;
       tile.sums += (token * all.stride + row) * bytes;
       if (all.firstHalf != nullptr) tile.firstHalf += (token * all.firstHalfStride + row) * bytes;
       tile.rows.begin += row;
-      tile.rows.end = lesser(tile.rows.begin + kRows, all.rows.end);
+      tile.rows.end = lesser(tile.rows.begin + mostRows, all.rows.end);
       tile.tokens.begin += token;
       tile.tokens.end = lesser(tile.tokens.begin + kEpilogueTokens, all.tokens.end);
       (problem.integerSums ? finishIntegers<Real> : finishTile<Real>)(problem, tile);

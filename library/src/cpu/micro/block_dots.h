@@ -93,8 +93,8 @@ struct Terms {
 
  private:
   template <Index kTokens, Index kVectors>
-  WEFTLT_INLINE static void sumTerm(const UnpackedChunk* chunks, const Record* records,
-                                    int term, Words* sums) {
+  WEFTLT_INLINE static void sumTerm(const UnpackedChunk* chunks, const Record* records, int term,
+                                    Words* sums) {
     const bool hasStart = offset(128) != 0;
     constexpr int kSteps = kWidens ? 2 : 1;  // for each word of codes
     const int first = term * kWords * kSteps;
@@ -110,7 +110,8 @@ struct Terms {
         const Words token = broadcast(records[i / kVectors].codes[step]);
         if constexpr (kWidens) {
           const auto pairs = bitCast<HalfWords>(codes);
-          sums[i] = dotShorts(bitCast<Words>(step % 2 == 0 ? pairs & 255 : pairs >> 8), token, sums[i]);
+          sums[i] =
+              dotShorts(bitCast<Words>(step % 2 == 0 ? pairs & 255 : pairs >> 8), token, sums[i]);
         } else if constexpr (kInShorts) {
           const Words pairs = dotPairsOfBytes(codes, token);
           sums[i] = step == first && !hasStart ? pairs : addToHalfWords(pairs, sums[i]);

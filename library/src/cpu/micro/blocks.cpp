@@ -38,43 +38,47 @@ const std::byte* stageCodes(const Matrix& strip, const Tile& tile, std::byte* sc
   return scratch;
 }
 
-template <class ChunkTerms, Index kTokens>
-void multiplyStaged(const Tile& tile, Prefetcher& prefetcher) {
-  constexpr Index kCount = kTokens * kPassVectors;
-  Prefetcher ahead = prefetcher;  // a copy can stay in registers
-  for (Index first = 0; first < kDotStripVectors; first += kPassVectors) {
-    const auto place = [&](Index i) WEFTLT_INLINE_LAMBDA {
-      return totalsAt(tile, i / kPassVectors, first + i % kPassVectors);
-    };
-    Floats totals[kCount];
-    WEFTLT_UNROLL
-    for (Index i = 0; i < kCount; ++i) totals[i] = tile.firstSpan ? Floats{} : *place(i);
-    const auto* chunks = reinterpret_cast<const UnpackedChunk*>(tile.weights) + first;
-    const auto* records = reinterpret_cast<const typename ChunkTerms::Record*>(tile.tokens);
-    for (Index left = tile.chunks; left > 0; --left) {
-      ahead.step();
-      ChunkTerms::template add<kTokens, kPassVectors>(chunks, records, totals);
-      chunks += kDotStripVectors;
-      records += kTokens;
+template <class ChunkTerms>
+struct StagedDots {
+  template <Index kTokens>
+  static void multiply(const Tile& tile, Prefetcher& prefetcher) {
+    constexpr Index kCount = kTokens * kPassVectors;
+    Prefetcher ahead = prefetcher;  // a copy can stay in registers
+    for (Index first = 0; first < kDotStripVectors; first += kPassVectors) {
+      const auto place = [&](Index i) WEFTLT_INLINE_LAMBDA {
+        return totalsAt(tile, i / kPassVectors, first + i % kPassVectors);
+      };
+      Floats totals[kCount];
+      WEFTLT_UNROLL
+      for (Index i = 0; i < kCount; ++i) totals[i] = tile.firstSpan ? Floats{} : *place(i);
+      const auto* chunks = reinterpret_cast<const UnpackedChunk*>(tile.weights) + first;
+      const auto* records = reinterpret_cast<const typename ChunkTerms::Record*>(tile.tokens);
+      for (Index left = tile.chunks; left > 0; --left) {
+        ahead.step();
+        ChunkTerms::template add<kTokens, kPassVectors>(chunks, records, totals);
+        chunks += kDotStripVectors;
+        records += kTokens;
+      }
+      WEFTLT_UNROLL
+      for (Index i = 0; i < kCount; ++i) *place(i) = totals[i];
     }
-    WEFTLT_UNROLL
-    for (Index i = 0; i < kCount; ++i) *place(i) = totals[i];
+    prefetcher = ahead;
   }
-  prefetcher = ahead;
-}
+};
 
 /// Each of the strip's panels is a stream. Near its end, the prefetch moves to the panel that takes
 /// its place in the next strip.
-template <class Format>
+template <class Format, Index kPanels>
 void multiplyInPlace(const Tile& tile, Prefetcher& prefetcher) {
-  constexpr Index kPanels = kDotStripRows / kPanelRows;
-  constexpr Index kAheadBytes = 6144 / kPanels;
+  constexpr Index kVectors = kPanels * kPanelRows / kLanes<float>;
+  // Zen 3's two streams want little beyond the block.
+  constexpr Index kAheadBytes = kPanels * kPanelRows > kDotStripRows ? 1024 : 6144 / kPanels;
   constexpr Index kLines = ceilDiv(kPanelBlockBytes<Format>, kCacheLineBytes);
   const Prefetcher ahead = prefetcher;
-  VectorBlock blocks[kDotStripVectors];
-  Floats totals[kDotStripVectors];
+  VectorBlock blocks[kVectors];
+  Floats totals[kVectors];
   WEFTLT_UNROLL
-  for (Index vector = 0; vector < kDotStripVectors; ++vector) {
+  for (Index vector = 0; vector < kVectors; ++vector) {
     blocks[vector] = firstBlockOf(tile.weights, tile, vector * kLanes<float>);
     totals[vector] = tile.firstSpan ? Floats{} : *totalsAt(tile, 0, vector);
   }
@@ -90,7 +94,7 @@ void multiplyInPlace(const Tile& tile, Prefetcher& prefetcher) {
         ahead.fetch(tile.weights,
                     i % kPanels * tile.panelBytes + fetched + i / kPanels * kCacheLineBytes);
       WEFTLT_UNROLL
-      for (Index vector = 0; vector < kDotStripVectors; ++vector) {
+      for (Index vector = 0; vector < kVectors; ++vector) {
         UnpackedChunk unpacked;
         unpackChunk<Format>(blocks[vector], chunk, unpacked);
         TermsOf<Format>::template add<1, 1>(&unpacked, records, totals + vector);
@@ -100,19 +104,11 @@ void multiplyInPlace(const Tile& tile, Prefetcher& prefetcher) {
     for (VectorBlock& block : blocks) block.data += kPanelBlockBytes<Format>;
   }
   WEFTLT_UNROLL
-  for (Index vector = 0; vector < kDotStripVectors; ++vector)
-    *totalsAt(tile, 0, vector) = totals[vector];
+  for (Index vector = 0; vector < kVectors; ++vector) *totalsAt(tile, 0, vector) = totals[vector];
 }
 
-/// A tile has one token only if its task has, and then the strip is not staged.
-template <class Format, Index... kIndex>
-constexpr TileFunctions dotTiles(std::integer_sequence<Index, kIndex...> /*sizes*/) {
-  return {{multiplyInPlace<Format>, multiplyStaged<TermsOf<Format>, kIndex + 2>...}};
-}
-
-template <class Format>
-constexpr TileFunctions kDotTiles =
-    dotTiles<Format>(std::make_integer_sequence<Index, kTileTokens - 1>{});
+template <class Format, Index kPanels>
+constexpr TileFunctions kSoleTile{{multiplyInPlace<Format, kPanels>}};
 
 float unitOfBlocks(DataType /*type*/) { return 1; }
 Index dotPaces(Index /*tokens*/) { return kDotStripVectors / kPassVectors; }
@@ -134,7 +130,7 @@ template <class Format>
 constexpr TileKernel kDots{{.run = runTask,
                             .stripRows = kDotStripRows,
                             .tileTokens = kTileTokens,
-                            .streamedTokens = 1,
+                            .streamedTokens = 0,
                             .stagedBytes = sizeof(UnpackedChunk) / kLanes<float>,
                             .sumBytes = sizeof(float),
                             .coding = TokenCoding::records,
@@ -146,8 +142,28 @@ constexpr TileKernel kDots{{.run = runTask,
                             .productOps = kDotOps<Format>,
                             .unit = unitOfBlocks},
                            stageCodes<Format>,
-                           &kDotTiles<Format>,
+                           &kTilesOf<StagedDots<TermsOf<Format>>>,
                            dotPaces};
+
+/// For one token. It gives the same bits, and stages nothing.
+template <class Format, Index kPanels>
+constexpr TileKernel kSoleDots = [] {
+  TileKernel kernel = kDots<Format>;
+  kernel.stripRows = kPanels * kPanelRows;
+  kernel.streamedTokens = 1;
+  kernel.multiply = &kSoleTile<Format, kPanels>;
+  return kernel;
+}();
+
+template <class Format>
+const Microkernel* dotKernel(const Problem& problem) {
+  if (problem.n() != 1) return &kDots<Format>;
+  // Memory gives a seventh more to two streams, if they are long and the loop is light.
+  if constexpr (kVectorBytes == 32 && kBlockChunks<Format> == 1) {
+    if (problem.k() >= 1024) return &kSoleDots<Format, 2>;
+  }
+  return &kSoleDots<Format, kDotStripRows / kPanelRows>;
+}
 
 // ---- Exact tokens: the values themselves, in prefill's tiles ----
 
@@ -220,7 +236,7 @@ constexpr TileKernel kValues{{.run = runTask,
 const Microkernel* blockKernel([[maybe_unused]] Form form, const Problem& problem) {
   const Microkernel* kernel = nullptr;
   blocks::All::visit(problem.weight.type, [&]<class Format>(Format) {
-    kernel = &kDots<Format>;
+    kernel = dotKernel<Format>(problem);
 #ifndef WEFTLT_BYTE_DOTS
     // With no dot product, AVX-512 has only two ports, which multiply wide codes sooner as floats.
     const bool floatsAreFaster =

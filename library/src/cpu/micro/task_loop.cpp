@@ -22,6 +22,9 @@ class TaskLoop {
 
   void run() const {
     const Range all = task_.rows;
+    if (streams_ && packed_.tokens.size() == 1 && packed_.chunks > 0 && packed_.spans() == 1 &&
+        task_.stagedScales == nullptr && !all.empty())
+      return streamForOneToken();
     for (Index span = 0, spans = packed_.spans(); span < spans; ++span) {
       for (Index row = all.begin; row < all.end; row += kernel_.stripRows) {
         const Range rows{row, lesser(row + kernel_.stripRows, all.end)};
@@ -40,6 +43,26 @@ class TaskLoop {
   }
 
  private:
+  /// A short strip is over so soon that setting it up, and finishing it, would take a tenth of its
+  /// time. So the tile only moves on, and all the rows share one call of the epilogue.
+  WEFTLT_INLINE void streamForOneToken() const {
+    const Range all = task_.rows;
+    const Index step = kernel_.stripRows;
+    Prefetcher ahead(task_.core.fetchesIntoL1);
+    Tile tile = stageStrip({all.begin, lesser(all.begin + step, all.end)}, 0, ahead);
+    tile.tokens = packed_.data;
+    tile.tokenRuns = packed_.runs;
+    tile.finished = task_.runningSums;
+    for (Index row = all.begin; row < all.end; row += step) {
+      tile.rows = lesser(step, weight_.outer - row);
+      tile.sums = tile.finished;
+      kernel_.multiply->ofTokens[0](tile, ahead);
+      tile.weights += step / kPanelRows * tile.panelBytes;
+      tile.finished += step * sumBytes_;
+    }
+    deliver(task_.runningSums, all, {0, 1});
+  }
+
   /// The weight's rows from `row` on, in one span.
   WEFTLT_INLINE Matrix strip(Index row, Index span) const {
     return weight_.window({row, lesser(row + kernel_.stripRows, weight_.outer)},
@@ -123,7 +146,7 @@ class TaskLoop {
                                            rows,
                                            {first + tokens.begin, first + tokens.end}});
     }
-    const Index bytes = kernel_.stripRows * sumBytes_;
+    const Index bytes = roundUp(rows.size(), kernel_.stripRows) * sumBytes_;
     for (Index token = 0; token < tokens.size(); ++token) {
       for (Index at = 0; at < bytes; at += kVectorBytes)
         store(stash + token * task_.stashStride * sumBytes_ + at,

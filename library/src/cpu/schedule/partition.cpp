@@ -16,6 +16,9 @@ constexpr Index kTokensPerRead = 8;
 // With this many tasks each, workers finish close together even if one core is slower.
 constexpr Index kTasksPerWorker = 16;
 
+// But with one token, setting a task up takes as long as streaming a tenth of this.
+constexpr Index kLeastStreamedBytes = 48 << 10;
+
 // With this many tokens each, workers do better to read the whole weight than to share tokens
 // that other cores have packed.
 constexpr Index kOwnTokens = 192;
@@ -143,7 +146,12 @@ void splitRows(const Problem& problem, const Microkernel& kernel, Index mostRows
   if (cut.workers > 1 && !addsSlicesItself) {
     const Index columns =
         cut.sharedColumns > 0 ? cut.sharedColumns : cut.batchColumns * problem.batches * cut.slices;
-    const Index fine = cut.rows.size() / ceilDiv(kTasksPerWorker * cut.workers, columns);
+    Index fine = cut.rows.size() / ceilDiv(kTasksPerWorker * cut.workers, columns);
+    if (problem.n() == 1 && columns == 1) {
+      const Index rowBytes = greater(problem.weight.bytesOf(problem.k()), 1);
+      fine = greater(fine,
+                     lesser(kLeastStreamedBytes / rowBytes, cut.rows.size() / (4 * cut.workers)));
+    }
     cut.taskRows = std::clamp(roundDown(fine, kernel.stripRows), kernel.stripRows, cut.taskRows);
   }
   cut.rowParts = ceilDiv(cut.rows.size(), cut.taskRows);

@@ -8,13 +8,11 @@
 namespace weftlt::cpu {
 namespace {
 
-Partition partitionOf(const Machine& machine, const Problem& whole, Range batches, Range tokens,
-                      const Microkernel& kernel, int workers) {
-  if (!whole.groups.present()) return choosePartition(machine, whole, kernel, workers);
-  Problem part = whole;
-  part.batches = batches.size();
-  part.tokens.outer = tokens.size();
-  return choosePartition(machine, part, kernel, workers);
+/// With the sizes of one expert's share, if it has experts.
+Problem partOf(Problem whole, Range batches, Range tokens) {
+  whole.batches = batches.size();
+  whole.tokens.outer = tokens.size();
+  return whole;
 }
 
 template <class Sum>
@@ -32,10 +30,10 @@ Schedule::Schedule(const Machine& machine, const Problem& problem, Range batches
     : batches_(batches),
       tokens_(tokens),
       unit_(isaUnit(isa)),
-      kernel_(*microkernelOf(isa, form, problem)),
+      kernel_(*microkernelOf(isa, form, partOf(problem, batches, tokens))),
       core_(machine.core),
       unitValue_(kernel_.unit(problem.weight.type)),
-      cut_(partitionOf(machine, problem, batches, tokens, kernel_, workers)),
+      cut_(choosePartition(machine, partOf(problem, batches, tokens), kernel_, workers)),
       sumBytes_(finishedBytes(problem)),
       // Room for a carried panel, and an odd count of cache lines, which spreads over all sets.
       stashStride_(roundUp(cut_.taskRows * (cut_.slices > 1 ? cut_.rowParts : 1), 2 * kPanelRows) +
