@@ -27,7 +27,7 @@ add_library(weftlt_ggml_headers INTERFACE)
 target_include_directories(weftlt_ggml_headers SYSTEM INTERFACE ${ggml}/include ${ggml}/src)
 
 add_library(weftlt_llama OBJECT
-  buffer.cpp choice.cpp host.cpp pages.cpp plans.cpp product.cpp routing.cpp weight.cpp)
+  buffer.cpp choice.cpp host.cpp pages.cpp plans.cpp preload.cpp product.cpp routing.cpp weight.cpp)
 target_include_directories(weftlt_llama PUBLIC ..)
 target_link_libraries(weftlt_llama PUBLIC weftlt::weftlt weftlt_ggml_headers ${CMAKE_DL_LIBS})
 target_compile_definitions(weftlt_llama INTERFACE WEFTLT_GGML_VERSION="${version}")

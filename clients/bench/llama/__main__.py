@@ -67,7 +67,7 @@ def main() -> int:
     if not arguments.check:
         models = arguments.files or own_files(programs, arguments)
         speed.report(programs, models, arguments.threads, arguments.rounds)
-        print(f"\nTo use it, set GGML_BACKEND_PATH={arguments.plugin}")
+        print(f"\nTo use it, set LD_PRELOAD={arguments.plugin}")
         return 0
     with tempfile.TemporaryDirectory() as folder:
         scratch = pathlib.Path(folder)

@@ -11,6 +11,7 @@ import socket
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from pydoc_data.topics import topics
@@ -31,7 +32,7 @@ def operations(programs: Programs) -> bool:
     assert programs.plugin
     device = programs.plugin.with_name("libggml-weftlt-as-device.so")
     tests = ("test", "-b", "weftLt", "-o", "MUL_MAT,MUL_MAT_ID")
-    done = dataclasses.replace(programs, plugin=device).run("test-backend-ops", *tests)
+    done = Programs(programs.folder, device, "GGML_BACKEND_PATH").run("test-backend-ops", *tests)
     passed, run = map(int, re.findall(r"(\d+)/(\d+) tests passed", done.stdout)[0])
     return verdict("test-backend-ops", f"{passed} of {run} pass", 0 < passed == run)
 
@@ -43,9 +44,8 @@ def divergence(programs: Programs, scratch: pathlib.Path, model: pathlib.Path, *
     programs.stock.run("llama-perplexity", *shared, *more)
     done = programs.run("llama-perplexity", *shared, *more, "--kl-divergence")
     mean = float(re.findall(r"Mean +KLD: +(\S+)", done.stdout + done.stderr)[0])
-    passed = mean < MOST_DIVERGENCE and bool(lines_with("weftLt: took", done.stderr))
     title = " ".join([model.name, *map(str, more[:1])])
-    return verdict(title, f"the KL divergence from stock is {mean:.5f}", passed)
+    return verdict(title, f"the KL divergence from stock is {mean:.5f}", mean < MOST_DIVERGENCE)
 
 
 @dataclasses.dataclass
@@ -77,14 +77,18 @@ def serve(programs: Programs, model: pathlib.Path, *more: Any) -> Iterator[Serve
         port = free.getsockname()[1]
     flags = ("-m", model, "--host", "127.0.0.1", "--port", port, "-c", 2048, "-np", 4, *more)
     command, start = programs.command("llama-server", *flags), time.perf_counter()
-    with subprocess.Popen(
-        command, env=programs.environment(), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    ) as process:
+    with (
+        tempfile.TemporaryFile("a+b") as log,
+        subprocess.Popen(command, env=programs.environment(), stdout=log, stderr=log) as process,
+    ):
         try:
             server = Server(process, port)
             while not server.is_ready():
                 time.sleep(0.005)
             server.load_seconds = time.perf_counter() - start
+            log.seek(0)
+            if programs.plugin and b"weftLt: took" not in log.read():
+                sys.exit("llama-server ran as stock")
             yield server
         finally:
             process.kill()

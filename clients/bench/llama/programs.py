@@ -11,6 +11,7 @@ import sys
 class Programs:
     folder: pathlib.Path
     plugin: pathlib.Path | None = None
+    variable: str = "LD_PRELOAD"
 
     @property
     def stock(self) -> "Programs":
@@ -20,13 +21,14 @@ class Programs:
         return [str(self.folder / name), *map(str, arguments)]
 
     def environment(self) -> dict[str, str]:
-        others = {name: value for name, value in os.environ.items() if name != "GGML_BACKEND_PATH"}
-        return others | ({"GGML_BACKEND_PATH": str(self.plugin)} if self.plugin else {})
+        variables = ("GGML_BACKEND_PATH", "LD_PRELOAD")
+        others = {name: value for name, value in os.environ.items() if name not in variables}
+        return others | ({self.variable: str(self.plugin)} if self.plugin else {})
 
     def run(self, name: str, *arguments: object) -> subprocess.CompletedProcess[str]:
         done = run(self.command(name, *arguments), self.environment())
-        if self.plugin and (off := lines_with("weftLt: off", done.stderr)):
-            sys.exit(off[0])
+        if self.variable == "LD_PRELOAD" and self.plugin and "weftLt: took" not in done.stderr:
+            sys.exit("\n".join([*lines_with("weftLt:", done.stderr), f"{name} ran as stock"]))
         return done
 
 

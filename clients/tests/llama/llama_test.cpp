@@ -263,6 +263,14 @@ bool staysOff(const char* plugin) {
   return ggml_backend_load(plugin) == nullptr && pluginsType() == nullptr;
 }
 
+TEST(Loading, NeedsNoCallIfItIsPreloaded) {
+  setenv("WEFTLT_LLAMA_TYPES", "q4_0", 1);
+  setenv("LD_PRELOAD", WEFTLT_PLUGIN, 1);
+  expectInANewProcess([] { return pluginsType() != nullptr; }, "loaded weftLt");
+  unsetenv("LD_PRELOAD");
+  unsetenv("WEFTLT_LLAMA_TYPES");
+}
+
 TEST(Loading, StaysOffInAnotherCommit) {
   expectInANewProcess([] { return staysOff(WEFTLT_OTHER_PLUGIN); }, "runs as stock.*0123456");
 }
