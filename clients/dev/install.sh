@@ -124,8 +124,13 @@ build_llama() {
   fetch_llama_source
   if [[ ! -e $build/llama/build.ninja ]]; then
     say "building llama.cpp for this CPU"
+    # GCC 12 drops the stores that set ggml's AMX tiles up as dead ones, and ggml then crashes.
+    local flags=
+    if grep -qw amx_tile /proc/cpuinfo && [[ $("${CXX:-c++}" --version) != *clang* ]]; then
+      flags="-fno-tree-dse -fno-dse"
+    fi
     step llama.cpp cmake -S "$llama_source" -B "$build/llama" -G Ninja -DCMAKE_BUILD_TYPE=Release \
-      -DLLAMA_{BUILD_EXAMPLES,BUILD_APP,USE_PREBUILT_UI,OPENSSL}=OFF
+      "-DCMAKE_CXX_FLAGS=$flags" -DLLAMA_{BUILD_EXAMPLES,BUILD_APP,USE_PREBUILT_UI,OPENSSL}=OFF
   fi
   step llama.cpp cmake --build "$build/llama" -j "$jobs" --target "$@"
 }

@@ -146,6 +146,7 @@ def test_a_gguf_file_is_packed_and_comes_back(program, tmp_path):
     assert isinstance(packed["blk.0.ffn_gate_inp.weight"], np.ndarray)
     assert "q4_k" in program("weftlt-pack", "--list", tmp_path / "m.gguf")
 
+    (tmp_path / "config.json").unlink()
     program("weftlt-pack", "--unpack", tmp_path / "packed", tmp_path / "back")
     np.testing.assert_equal(load_file(tmp_path / "back"), {n: t[1] for n, t in tensors.items()})
     raw = (tmp_path / "back").read_bytes()

@@ -111,8 +111,11 @@ def test_quantising_gives_the_librarys_bytes_through_several_slabs(packer, dtype
     )
     packed = packer(tensors, "--dtype", dtype, "--keep", "head*", lossless=False)
     joined = torch.cat([tensors["gate_proj.weight"], tensors["up_proj.weight"]])
-    groups = {"group_size": 32, "scale_dtype": "float16"} if dtype == "int8" else {}
-    direct = weftlt.pack(joined, dtype, search=True, **groups)
+    direct = weftlt.pack(joined, dtype, search=True)
+    if dtype == "int8":  # which the packer groups, under scales in f16
+        parts = [torch.zeros_like(part) for part in packed["gate_up_proj.weight"].parts]
+        direct = weftlt.PackedWeight(parts, joined.shape, dtype, 32, "float16")
+        direct.update(joined, search=True)
     assert all(map(torch.equal, packed["gate_up_proj.weight"].parts, direct.parts))
     assert packed["head.weight"].dtype == "float32"
 
