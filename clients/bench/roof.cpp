@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <cstdint>
@@ -110,6 +111,19 @@ WEFTLT_WIDEST std::uint64_t readStreams(const std::byte* data, std::size_t size,
                _mm512_castsi512_ps(_mm512_dpbusd_epi32(
                    _mm512_castps_si512(sum), _mm512_castps_si512(x), _mm512_castps_si512(x))));
 }
+/// On zeros, which draw less power than real values and so run somewhat faster.
+double probeAmx() {
+  constexpr std::int64_t kSteps = kProbeSteps / 8;
+  std::array<std::uint8_t, 64> shapes{1};
+  for (int tile = 0; tile < 4; ++tile) {
+    shapes[16 + 2 * tile] = 64;
+    shapes[48 + tile] = 16;
+  }
+  asm volatile("ldtilecfg %0" : : "m"(shapes));
+  for (std::int64_t step = 0; step < kSteps; ++step)
+    asm volatile("tdpbf16ps %tmm3, %tmm2, %tmm0\n tdpbf16ps %tmm3, %tmm2, %tmm1");
+  return double{kSteps} * 2 * 2 * 16 * 16 * 32;
+}
 #else
 #define WEFTLT_REGISTER "+w"
 #endif
@@ -125,6 +139,7 @@ double probePortable() {
 
 auto probeFor([[maybe_unused]] std::string_view kernel) {
 #ifdef __x86_64__
+  if (kernel.starts_with("amx")) return probeAmx;
   if (kernel.starts_with("avx512bf16")) return probeAvx512Bf16;
   if (kernel.starts_with("avx512vnni")) return probeAvx512Vnni;
   if (kernel.starts_with("avx512")) return probeAvx512;

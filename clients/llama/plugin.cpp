@@ -68,12 +68,9 @@ struct Hooks : ggml::cpu::extra_buffer_type {
 
 void addBufferType() {
   bufferType()->context = static_cast<ggml::cpu::extra_buffer_type*>(new Hooks);
-  // A weight goes to the first that takes it. AMX's kernels stay ahead, as we have none.
+  // A weight goes to the first that takes it.
   auto& types = host().extraBufferTypes();
-  const auto repack = std::ranges::find_if(types, [](ggml_backend_buffer_type_t type) {
-    return type->iface.get_name(type) == std::string_view("CPU_REPACK");
-  });
-  types.insert(repack, bufferType());
+  types.insert(types.begin(), bufferType());
 
   for (auto* offered = host().offeredBufferTypes(host().cpu); *offered != nullptr; ++offered) {
     if (*offered == bufferType()) return;

@@ -16,6 +16,7 @@
 #include <thread>
 
 #include "tests/allocation_count.h"
+#include "tests/amx_support.h"
 #include "tests/support.h"
 
 namespace weftlt::test {
@@ -226,11 +227,13 @@ std::vector<std::pair<int, std::string>> kernelsOfCpu(weftLtDataType_t type = WE
 
 TEST(CpuDispatch, OffersTheKernelsThatTheCpuHasUnderStableIds) {
   std::vector<std::pair<int, std::string>> expected{
-      {1, "scalar_decode"},      {2, "scalar_prefill"},     {11, "avx2_decode"},
-      {12, "avx2_prefill"},      {21, "avx512_decode"},     {22, "avx512_prefill"},
-      {31, "avx512bf16_decode"}, {32, "avx512bf16_prefill"}};
+      {1, "scalar_decode"},      {2, "scalar_prefill"},      {11, "avx2_decode"},
+      {12, "avx2_prefill"},      {21, "avx512_decode"},      {22, "avx512_prefill"},
+      {31, "avx512bf16_decode"}, {32, "avx512bf16_prefill"}, {81, "amx_decode"},
+      {82, "amx_prefill"}};
   if (std::getenv("WEFTLT_TEST_EMULATED") == nullptr) {
 #ifdef __x86_64__
+    if (!hasAmx()) expected.resize(8);
     if (!__builtin_cpu_supports("avx512bf16") || !__builtin_cpu_supports("avx512vbmi"))
       expected.resize(6);
     if (!__builtin_cpu_supports("avx512bw")) expected.resize(4);
@@ -287,6 +290,21 @@ TEST(CpuDispatch, PicksTheFormByTheNumberOfTokens) {
   EXPECT_THAT(first(1), testing::EndsWith("_decode"));
   EXPECT_THAT(first(512), testing::EndsWith("_prefill"));
 }
+
+#ifdef __x86_64__
+TEST(CpuDispatch, LeavesTheCallersAmxTilesInTheirShapes) {
+  if (!hasAmx()) GTEST_SKIP() << "this CPU has no AMX";
+  const ScopedVariable noLimit("WEFTLT_MAX_ISA", "");
+  const Device cpu = cpuWith(1);
+  Gemm gemm(cpu, layer(WEFTLT_R_16BF, 64, 32, 64));
+  ASSERT_THAT(weftLtMatmulAlgoGetName(&gemm.algos()[0].algo), testing::StartsWith("amx"));
+  for (const TileShapes& shapes : {tileShapes(3), TileShapes{}}) {
+    loadTileShapes(shapes);
+    gemm.run();
+    EXPECT_EQ(currentTileShapes(), shapes);
+  }
+}
+#endif
 
 TEST(CpuEnvironment, SetsTheThreadCountAndRefusesNonsense) {
   weftLtHandle_t handle = nullptr;

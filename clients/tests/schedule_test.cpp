@@ -12,13 +12,15 @@
 namespace weftlt::cpu {
 namespace {
 
-constexpr CoreTraits kIntel{.fetchesIntoL1 = true, .fetchesFromL2 = true, .sharesPorts = true};
+constexpr CoreTraits kIntel{
+    .fetchesIntoL1 = true, .fetchesFromL2 = true, .sharesPorts = true, .hasSlowBFloat16Dots = true};
 constexpr Caches kServer{32 << 10, 1 << 20};
 constexpr Machine kNehalem{};
 constexpr Machine kZen3{traitsOf(Isa::avx2).needs, {32 << 10, 512 << 10}};
 constexpr Machine kSkylake{traitsOf(Isa::avx512).needs, kServer, kIntel};
 constexpr Machine kCascadeLake{traitsOf(Isa::avx512vnni).needs, kServer, kIntel};
 constexpr Machine kZen4{traitsOf(Isa::avx512bf16).needs, kServer};
+constexpr Machine kSapphireRapids{traitsOf(Isa::amx).needs, {48 << 10, 2 << 20}, kIntel};
 
 /// Its tokens may be rounded.
 Problem layer(DataType weight, DataType tokens, Index m, Index n, Index k) {
@@ -60,6 +62,19 @@ TEST(CpuChoice, FollowsTheCore) {
   // Wide codes, with no dot product.
   EXPECT_EQ(choiceOf(kSkylake, WEFTLT_R_Q8_0, 4), "avx512_decode");
   EXPECT_EQ(choiceOf(kSkylake, WEFTLT_R_Q8_0, 512), "avx512_prefill");
+}
+
+TEST(CpuChoice, TakesAmxOnceTheTokensPayForIt) {
+  constexpr DataType kBFloat16 = WEFTLT_R_16BF;
+  EXPECT_EQ(choiceOf(kSapphireRapids, kBFloat16, 1, kBFloat16), "avx512_decode");
+  EXPECT_EQ(choiceOf(kSapphireRapids, kBFloat16, 4, kBFloat16), "amx_decode");
+  EXPECT_EQ(choiceOf(kSapphireRapids, kBFloat16, 512, kBFloat16), "amx_prefill");
+  EXPECT_EQ(choiceOf(kSapphireRapids, WEFTLT_R_Q4_K, 16), "avx512vnni_decode");
+  EXPECT_EQ(choiceOf(kSapphireRapids, WEFTLT_R_Q4_K, 512), "amx_prefill");
+  EXPECT_EQ(choiceOf(kSapphireRapids, kBFloat16, 4), "avx512_decode");  // whose tokens are f32
+  // Without the system's permission, the slow dot product is still passed over.
+  const Machine refused{kZen4.features, kSapphireRapids.caches, kIntel};
+  EXPECT_EQ(choiceOf(refused, kBFloat16, 512, kBFloat16), "avx512_prefill");
 }
 
 TEST(CpuChoice, CachesAndTraitsChangeNoBits) {

@@ -1,9 +1,9 @@
 # The CPU kernels are built once for each instruction set.
 
-# A set with DOTS extends another by that kind of dot product, and has multiply loops only.
+# A set with SOURCES has only those microkernels, and leaves the rest to the set that it extends.
 # Leaving out FLAGS gives the same kernels on portable code of the same width.
 function(weftlt_add_isa library emulated isa)
-  cmake_parse_arguments(arg "" "VECTOR_BYTES;DOTS" FLAGS ${ARGN})
+  cmake_parse_arguments(arg "" "VECTOR_BYTES;DOTS" "FLAGS;SOURCES" ${ARGN})
   set(unit weftlt_${isa})
   if(arg_FLAGS AND emulated)
     set(unit weftlt_${isa}_emulated)
@@ -14,13 +14,11 @@ function(weftlt_add_isa library emulated isa)
   endif()
 
   if(NOT TARGET ${unit})
-    add_library(${unit} OBJECT src/cpu/micro/elements.cpp src/cpu/micro/task_loop.cpp)
-    if(NOT arg_DOTS STREQUAL WEFTLT_BF16_PAIRS)
-      target_sources(${unit} PRIVATE src/cpu/micro/blocks.cpp)
+    if(NOT arg_SOURCES)
+      set(arg_SOURCES micro/elements.cpp micro/blocks.cpp micro/unit.cpp epilogue/evaluate.cpp)
     endif()
-    if(NOT arg_DOTS)
-      target_sources(${unit} PRIVATE src/cpu/epilogue/evaluate.cpp src/cpu/micro/unit.cpp)
-    endif()
+    list(TRANSFORM arg_SOURCES PREPEND src/cpu/)
+    add_library(${unit} OBJECT src/cpu/micro/task_loop.cpp ${arg_SOURCES})
     target_link_libraries(${unit} PRIVATE weftlt_options)
     target_compile_definitions(${unit} PRIVATE
       WEFTLT_ISA=${isa} WEFTLT_VECTOR_BYTES=${arg_VECTOR_BYTES} ${arg_DOTS})
@@ -36,6 +34,8 @@ endfunction()
 
 function(weftlt_add_cpu_kernels library emulated)
   set(add ${library} ${emulated})
+  set(byte_dots DOTS WEFTLT_BYTE_DOTS SOURCES micro/elements.cpp micro/blocks.cpp)
+  set(bf16_pairs DOTS WEFTLT_BF16_PAIRS SOURCES micro/elements.cpp)
   weftlt_add_isa(${add} scalar VECTOR_BYTES 16)
   if(WEFTLT_SCALAR_ONLY)
     target_compile_definitions(${library} PRIVATE WEFTLT_SCALAR_ONLY)
@@ -44,17 +44,18 @@ function(weftlt_add_cpu_kernels library emulated)
     set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
     weftlt_add_isa(${add} avx2 VECTOR_BYTES 32 FLAGS ${avx2})
     weftlt_add_isa(${add} avx512 VECTOR_BYTES 64 FLAGS ${avx512})
-    weftlt_add_isa(${add} avx512vnni VECTOR_BYTES 64 FLAGS ${avx512} -mavx512vnni
-                   DOTS WEFTLT_BYTE_DOTS)
+    weftlt_add_isa(${add} avx512vnni VECTOR_BYTES 64 FLAGS ${avx512} -mavx512vnni ${byte_dots})
     weftlt_add_isa(${add} avx512bf16 VECTOR_BYTES 64 FLAGS ${avx512} -mavx512bf16 -mavx512vbmi
-                   DOTS WEFTLT_BF16_PAIRS)
+                   ${bf16_pairs})
+    weftlt_add_isa(${add} amx VECTOR_BYTES 64 FLAGS ${avx512} -mavx512vbmi -mamx-tile -mamx-bf16
+                   -mamx-int8 SOURCES micro/amx.cpp)
   elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
     # GCC's scheduling before register allocation makes the tiles spill.
     set(neon -DWEFTLT_NEON $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
     weftlt_add_isa(${add} neon VECTOR_BYTES 16 FLAGS ${neon})
     weftlt_add_isa(${add} neondot VECTOR_BYTES 16 FLAGS ${neon} -march=armv8.2-a+dotprod
-                   DOTS WEFTLT_BYTE_DOTS)
+                   ${byte_dots})
     weftlt_add_isa(${add} neonbf16 VECTOR_BYTES 16 FLAGS ${neon} -march=armv8.2-a+dotprod+bf16
-                   DOTS WEFTLT_BF16_PAIRS)
+                   ${bf16_pairs})
   endif()
 endfunction()

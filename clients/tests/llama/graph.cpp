@@ -32,8 +32,6 @@ ggml_backend_buffer_type_t placeFor(
   ggml_tensor* weight = ggml_new_tensor(context.get(), type, sizes.size(), sizes.data());
   const ggml_tensor* trial = operation(context.get(), weight);
   for (ggml_backend_buffer_type_t candidate : extraTypes()) {
-    // It comes first by design, so a CPU with AMX would leave little to test.
-    if (ggml_backend_buft_name(candidate) == std::string_view("AMX")) continue;
     const ggml_backend_buffer_ptr empty(ggml_backend_buft_alloc_buffer(candidate, 0));
     weight->buffer = empty.get();
     if (ggml_backend_dev_supports_op(cpuDevice(), trial)) return candidate;

@@ -18,7 +18,8 @@ enum Feature : std::uint32_t {
   kAvx512Bf16 = 1 << 3,  // with VBMI
   kNeon = 1 << 4,
   kNeonDot = 1 << 5,
-  kNeonBf16 = 1 << 6
+  kNeonBf16 = 1 << 6,
+  kAmx = 1 << 7  // for bf16 and int8, and with the system's permission
 };
 using Features = std::uint32_t;
 
@@ -37,6 +38,8 @@ struct CoreTraits {
   bool fetchesFromL2 = false;
   /// Whether unpacking a weight takes the ports of the multiply-adds, as on Intel's cores.
   bool sharesPorts = false;
+  /// Whether the bf16 dot product does less than half as much as a multiply-add in the same time.
+  bool hasSlowBFloat16Dots = false;
 };
 
 struct Machine {

@@ -23,6 +23,8 @@ struct Codes {
   static constexpr int kOffset = kZeroAt;
   static constexpr int kGroupLength = kValuesInGroup;
   static constexpr bool kHasBase = false;
+  /// Whether every value has at most 8 significant bits.
+  static constexpr bool kFitsBFloat16 = false;
 };
 
 template <int kLargest, int kValuesInGroup = 32>
@@ -163,6 +165,7 @@ struct IQ4_XS : UnevenCodes {
 /// Twice each E2M1, which is whole, under half the scale.
 template <int kValuesInGroup>
 struct DoubledE2M1 : Codes<24, 12, kValuesInGroup> {
+  static constexpr bool kFitsBFloat16 = true;
   WEFTLT_INLINE static auto doubled(const auto& block, auto indices) {
     return block.lookUp(indices,
                         tableOf<12, 0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12>());

@@ -24,6 +24,8 @@ constexpr Kernel kKernels[] = {
     {42, "avx512vnni_prefill", cpu::kKernel<Isa::avx512vnni, Form::prefill>},
     {31, "avx512bf16_decode", cpu::kKernel<Isa::avx512bf16, Form::decode>},
     {32, "avx512bf16_prefill", cpu::kKernel<Isa::avx512bf16, Form::prefill>},
+    {81, "amx_decode", cpu::kKernel<Isa::amx, Form::decode>},
+    {82, "amx_prefill", cpu::kKernel<Isa::amx, Form::prefill>},
     {51, "neon_decode", cpu::kKernel<Isa::neon, Form::decode>},
     {52, "neon_prefill", cpu::kKernel<Isa::neon, Form::prefill>},
     {61, "neondot_decode", cpu::kKernel<Isa::neondot, Form::decode>},

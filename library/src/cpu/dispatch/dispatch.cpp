@@ -13,6 +13,7 @@ WEFTLT_DECLARE_ISA(avx2)
 WEFTLT_DECLARE_ISA(avx512)
 WEFTLT_DECLARE_ISA(avx512vnni)
 WEFTLT_DECLARE_ISA(avx512bf16)
+WEFTLT_DECLARE_ISA(amx)
 WEFTLT_DECLARE_ISA(neon)
 WEFTLT_DECLARE_ISA(neondot)
 WEFTLT_DECLARE_ISA(neonbf16)
@@ -26,6 +27,7 @@ const Microkernel* microkernelOf(Isa isa, Form form, const Problem& problem) {
     case Isa::avx512: return avx512::microkernel(form, problem);
     case Isa::avx512vnni: return avx512vnni::microkernel(form, problem);
     case Isa::avx512bf16: return avx512bf16::microkernel(form, problem);
+    case Isa::amx: return amx::microkernel(form, problem);
 #elif defined(__aarch64__)
     case Isa::neon: return neon::microkernel(form, problem);
     case Isa::neondot: return neondot::microkernel(form, problem);

@@ -11,8 +11,12 @@ namespace weftlt::cpu {
 /// them.
 enum class Form : std::uint8_t { decode, prefill };
 
-/// No microkernel's tile has more. It is the rows of an AMX tile.
-inline constexpr Index kMostTileTokens = 16;
+/// Two vectors of rows and one of a token leave AVX2 twelve registers for sums, which makes six
+/// tokens. With twice the registers, a tile has twice the rows.
+inline constexpr Index kTileTokens = 6;
+/// AMX multiplies this many tokens at once, and a tile of its has two such sets.
+inline constexpr Index kLineTokens = 16;
+inline constexpr Index kMostTileTokens = 2 * kLineTokens;
 
 /// How a microkernel wants a tile's tokens in one chunk. The first three are [step][token][piece].
 enum class TokenCoding : std::uint8_t {
@@ -20,7 +24,9 @@ enum class TokenCoding : std::uint8_t {
   shorts,
   bytes,
   /// [token], each as its `roundTokens` writes it.
-  records
+  records,
+  /// [step][token][cache line], where a step may be several chunks.
+  lines
 };
 
 struct Microkernel {
@@ -39,28 +45,42 @@ struct Microkernel {
   /// Writes a record for each chunk of the values, `stride` bytes apart.
   void (*roundTokens)(const float* values, Index chunks, std::byte* records,
                       Index stride) = nullptr;
+  /// Writes some of a tile's `tokens` as `lines`, with zeros up to a whole one. They are
+  /// contiguous, and of its type or f32.
+  void (*packLines)(const Matrix& source, Index tokens, std::byte* to) = nullptr;
 
   /// Roughly how many instructions one vector of the weight takes: to unpack, to stage beyond that,
-  /// and to multiply by one token.
+  /// and to multiply by one grain of tokens.
   Index unpackOps;
   Index stageOps;
   Index productOps;
 
   /// What an unpacked 1 of a type is worth.
   float (*unit)(DataType weight);
+
+  /// It reads and sums a multiple of this many tokens, whatever lies past the last.
+  WEFTLT_INLINE Index tokenGrain() const { return coding == TokenCoding::lines ? kLineTokens : 1; }
+  /// And it takes a multiple of this many chunks, which the weight's padding allows.
+  WEFTLT_INLINE Index chunkGrain() const {
+    return coding == TokenCoding::lines ? kCacheLineBytes / tokenBytes : 1;
+  }
 };
 
 /// Null if there is none. The machine must have the instruction set.
 const Microkernel* microkernelOf(Isa isa, Form form, const Problem& problem);
 
+/// Whether the tokens may move by half a step of int8.
+WEFTLT_INLINE bool roundsTokens(const Problem& problem) {
+  const DataType weight = problem.weight.type;
+  return problem.mayRoundTokens && isSingle(problem.tokens.type) && !problem.tokenScales.present &&
+         (weight == WEFTLT_R_8I || isNibble(weight) || isBlockType(weight));
+}
+
 /// Whether the microkernels that can do so multiply the problem's operands as integers.
 WEFTLT_INLINE bool multipliesIntegers(const Problem& problem) {
   const DataType weight = problem.weight.type;
-  const DataType tokens = problem.tokens.type;
-  const bool rounds = problem.mayRoundTokens && isSingle(tokens) && !problem.tokenScales.present;
-  if (isBlockType(weight)) return rounds;
-  return problem.integerSums ||
-         ((weight == WEFTLT_R_8I || isNibble(weight)) && (rounds || tokens == WEFTLT_R_8I));
+  return problem.integerSums || roundsTokens(problem) ||
+         (problem.tokens.type == WEFTLT_R_8I && (weight == WEFTLT_R_8I || isNibble(weight)));
 }
 
 }  // namespace weftlt::cpu

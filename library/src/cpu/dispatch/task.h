@@ -27,6 +27,7 @@ struct PackedTokens {
   TokenRun* runs = nullptr;  // [span][tile][run][token], if the microkernel needs them
   Range tokens;
   Index tiles = 0;
+  Index fullTile = 0;  // the tokens of each tile but the last, or 0 if they are shared out evenly
   Index chunks = 0;
   Index spanChunks = 0;
   Index runChunks = 0;
@@ -36,7 +37,10 @@ struct PackedTokens {
   WEFTLT_INLINE Index spans() const { return greater(ceilDiv(chunks, spanChunks), 1); }
   WEFTLT_INLINE Range span(Index index) const { return piece(index, spanChunks, chunks); }
   /// Counted from the first of `tokens`.
-  WEFTLT_INLINE Range tile(Index index) const { return share(index, tiles, tokens.size()); }
+  WEFTLT_INLINE Range tile(Index index) const {
+    return fullTile > 0 ? piece(index, fullTile, tokens.size())
+                        : share(index, tiles, tokens.size());
+  }
 
   WEFTLT_INLINE std::byte* at(Range span, Range tile) const {
     return data + (span.begin * tokens.size() + tile.begin * span.size()) * tokenBytes;

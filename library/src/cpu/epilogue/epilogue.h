@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/epilogue/composed_epilogue.h"
+#include "cpu/epilogue/one_pass.h"
 #include "cpu/epilogue/tile_values.h"
 
 namespace weftlt::cpu::WEFTLT_ISA {
@@ -66,30 +67,36 @@ void finishIntegers(const Problem& problem, const FinishedSums& tile) {
 /// Cuts sums of any shape into tiles that one pass takes.
 template <class Real>
 WEFTLT_INLINE void finishInTiles(const Problem& problem, const FinishedSums& all) {
+  constexpr Index kMostVectors = TileValues<Real>::kMostVectors;
+  const Index vectors = ceilDiv(all.rows.size(), kLanes<Real>);
   const bool takesAnyShape = problem.composed == nullptr && !problem.integerSums;
-  const Index mostRows =
-      kLanes<Real> * (takesAnyShape && all.tokens.size() == 1 ? TileValues<Real>::kMostVectors
-                                                              : kEpilogueVectors<Real>);
-  if (!problem.integerSums && all.rows.size() <= mostRows &&
-      ceilDiv(all.rows.size(), kLanes<Real>) * all.tokens.size() <= TileValues<Real>::kMostVectors)
+  const Index mostVectors =
+      takesAnyShape && all.tokens.size() == 1 ? kMostVectors : kEpilogueVectors<Real>;
+  if (!problem.integerSums && vectors <= mostVectors && vectors * all.tokens.size() <= kMostVectors)
     return finishTile<Real>(problem, all);
 
   const Index bytes = finishedBytes(problem);
-  for (Index token = 0; token < all.tokens.size(); token += kEpilogueTokens) {
+  const Index mostRows = mostVectors * kLanes<Real>;
+  const Index mostTokens = takesAnyShape && vectors <= 2 ? kMostVectors / 2 : kEpilogueTokens;
+  for (Index token = 0; token < all.tokens.size(); token += mostTokens) {
     for (Index row = 0; row < all.rows.size(); row += mostRows) {
-      FinishedSums tile = all;
-      tile.sums += (token * all.stride + row) * bytes;
-      if (all.firstHalf != nullptr) tile.firstHalf += (token * all.firstHalfStride + row) * bytes;
-      tile.rows.begin += row;
-      tile.rows.end = lesser(tile.rows.begin + mostRows, all.rows.end);
-      tile.tokens.begin += token;
-      tile.tokens.end = lesser(tile.tokens.begin + kEpilogueTokens, all.tokens.end);
+      // Field by field: a copy of the whole would wait until D's stores had left the core.
+      const FinishedSums tile{
+          all.sums + (token * all.stride + row) * bytes,
+          all.stride,
+          all.firstHalf != nullptr ? all.firstHalf + (token * all.firstHalfStride + row) * bytes
+                                   : nullptr,
+          all.firstHalfStride,
+          {all.rows.begin + row, lesser(all.rows.begin + row + mostRows, all.rows.end)},
+          {all.tokens.begin + token,
+           lesser(all.tokens.begin + token + mostTokens, all.tokens.end)}};
       (problem.integerSums ? finishIntegers<Real> : finishTile<Real>)(problem, tile);
     }
   }
 }
 
 inline void finish(const Problem& problem, const FinishedSums& sums) {
+  if (finishesInOnePass(problem, sums)) return finishInOnePass(problem, sums);
   problem.finishesInDouble() ? finishInTiles<double>(problem, sums)
                              : finishInTiles<float>(problem, sums);
 }

@@ -1,5 +1,6 @@
 #include "cpu/machine/detect.h"
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -27,7 +28,7 @@ Features detectFeatures() {
 #if defined(WEFTLT_SCALAR_ONLY)
   return 0;
 #elif defined(WEFTLT_EMULATED)
-  return traitsOf(Isa::avx512bf16).needs;
+  return traitsOf(Isa::amx).needs;
 #elif defined(__x86_64__)
   std::array<unsigned, 4> id{};
   __get_cpuid(1, id.data(), &id[1], &id[2], &id[3]);
@@ -41,6 +42,10 @@ Features detectFeatures() {
   if (__builtin_cpu_supports("avx512vnni")) features |= kAvx512Vnni;
   if (__builtin_cpu_supports("avx512bf16") && __builtin_cpu_supports("avx512vbmi"))
     features |= kAvx512Bf16;
+  constexpr unsigned kAmxBf16TilesAndInt8 = 1U << 22 | 1U << 24 | 1U << 25;
+  if (__get_cpuid_count(7, 0, id.data(), &id[1], &id[2], &id[3]) != 0 &&
+      (~id[3] & kAmxBf16TilesAndInt8) == 0)
+    features |= kAmx;
   return features;
 #elif defined(__aarch64__)
   Features features = kNeon;
@@ -59,7 +64,10 @@ CoreTraits detectCoreTraits() {
   const unsigned family = (id[0] >> 8 & 0xF) + (id[0] >> 20 & 0xFF);
   __builtin_cpu_init();
   if (__builtin_cpu_is("intel"))
-    return {.fetchesIntoL1 = true, .fetchesFromL2 = true, .sharesPorts = true};
+    return {.fetchesIntoL1 = true,
+            .fetchesFromL2 = true,
+            .sharesPorts = true,
+            .hasSlowBFloat16Dots = true};
   constexpr unsigned kZen5 = 26;
   return {.fetchesIntoL1 = __builtin_cpu_is("amd") && family >= kZen5};
 #else
@@ -84,12 +92,21 @@ Caches detectCaches() {
           cacheBytes(_SC_LEVEL2_CACHE_SIZE, 2, Caches{}.l2, 2 << 20)};
 }
 
-}  // namespace
+/// Linux grants it to the whole process, unless it is too old or a signal stack is too small.
+bool mayUseAmx() {
+#if defined(__x86_64__) && !defined(WEFTLT_EMULATED)
+  constexpr int kRequestPermission = 0x1023;
+  constexpr int kTileData = 18;
+  static const bool kGranted = syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
+  return kGranted;
+#else
+  return true;
+#endif
+}
 
-Machine usableMachine() {
-  static const Machine kDetected{detectFeatures(), detectCaches(), detectCoreTraits()};
+Features allowedFeatures() {
   const auto limit = environmentText("WEFTLT_MAX_ISA");
-  if (!limit) return kDetected;
+  if (!limit) return ~Features{};
 
   std::string name;
   for (const unsigned char letter : *limit) {
@@ -102,8 +119,16 @@ Machine usableMachine() {
     fail(WEFTLT_STATUS_INVALID_VALUE, "WEFTLT_MAX_ISA is \"", *limit, "\"; it must be one of",
          names);
   }
+  return found->needs;
+}
+
+}  // namespace
+
+Machine usableMachine() {
+  static const Machine kDetected{detectFeatures(), detectCaches(), detectCoreTraits()};
   Machine machine = kDetected;
-  machine.features &= found->needs;
+  machine.features &= allowedFeatures();
+  if (machine.has(kAmx) && !mayUseAmx()) machine.features &= ~kAmx;
   return machine;
 }
 

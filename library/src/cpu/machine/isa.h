@@ -14,6 +14,7 @@ enum class Isa : std::uint8_t {
   avx512,
   avx512vnni,
   avx512bf16,
+  amx,
   neon,
   neondot,
   neonbf16
@@ -21,7 +22,7 @@ enum class Isa : std::uint8_t {
 
 struct IsaTraits {
   /// A general set has microkernels for every type. The others add one kind of dot product to it.
-  enum Kind : std::uint8_t { general, byteDots, bfloat16Pairs };
+  enum Kind : std::uint8_t { general, byteDots, bfloat16Pairs, plates };
 
   const char* name;
   Features needs;
@@ -39,6 +40,7 @@ inline constexpr auto kIsas = std::to_array<IsaTraits>({
     {"avx512vnni", kAvx2 | kAvx512 | kAvx512Vnni, IsaTraits::byteDots, 32, 6, 6},
     {"avx512bf16", kAvx2 | kAvx512 | kAvx512Vnni | kAvx512Bf16, IsaTraits::bfloat16Pairs, 32, 10,
      6},
+    {"amx", kAvx2 | kAvx512 | kAvx512Vnni | kAvx512Bf16 | kAmx, IsaTraits::plates, 32, 6, 6},
     {"neon", kNeon, IsaTraits::general, 32, 2, 2},
     {"neondot", kNeon | kNeonDot, IsaTraits::byteDots, 32, 2, 2},
     {"neonbf16", kNeon | kNeonDot | kNeonBf16, IsaTraits::bfloat16Pairs, 32, 3, 2},

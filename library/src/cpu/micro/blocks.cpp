@@ -17,11 +17,6 @@ constexpr Index kPassVectors = 2;
 constexpr Index kDotStripRows = greater(kPassVectors * kLanes<float>, kPanelRows);
 constexpr Index kDotStripVectors = kDotStripRows / kLanes<float>;
 
-/// A strip that lacks some panels repeats its first; those sums are never stored.
-WEFTLT_INLINE VectorBlock firstBlockOf(const std::byte* strip, const Tile& tile, Index row) {
-  return {strip + (row < tile.rows ? row / kPanelRows * tile.panelBytes : 0), row % kPanelRows};
-}
-
 WEFTLT_INLINE Floats* totalsAt(const Tile& tile, Index token, Index vector) {
   return reinterpret_cast<Floats*>(tile.sums) + token * kDotStripVectors + vector;
 }
@@ -30,7 +25,8 @@ WEFTLT_INLINE Floats* totalsAt(const Tile& tile, Index token, Index vector) {
 
 /// Writes the strip as [chunk][vector].
 template <class Format>
-const std::byte* stageCodes(const Matrix& strip, const Tile& tile, std::byte* scratch) {
+const std::byte* stageCodes(const Matrix& strip, const Tile& tile, std::byte* scratch,
+                            Prefetcher& /*ahead*/) {
   for (Index vector = 0; vector < kDotStripVectors; ++vector) {
     unpackChunks<Format>(firstBlockOf(strip.data, tile, vector * kLanes<float>), tile.chunks,
                          reinterpret_cast<UnpackedChunk*>(scratch) + vector, kDotStripVectors);
@@ -110,13 +106,7 @@ void multiplyInPlace(const Tile& tile, Prefetcher& prefetcher) {
 template <class Format, Index kPanels>
 constexpr TileFunctions kSoleTile{{multiplyInPlace<Format, kPanels>}};
 
-float unitOfBlocks(DataType /*type*/) { return 1; }
 Index dotPaces(Index /*tokens*/) { return kDotStripVectors / kPassVectors; }
-
-/// Instructions are counted for a vector of 4 bytes a row, as for plain nibbles: two words of
-/// codes.
-constexpr Index kCountedWords = 2;
-constexpr Index kUnpackOps = 3 * kCountedWords;
 
 template <class Format>
 constexpr Index kDotOps = kCountedWords *
@@ -137,7 +127,7 @@ constexpr TileKernel kDots{{.run = runTask,
                             .tokenType = WEFTLT_R_32F,
                             .tokenBytes = sizeof(typename TermsOf<Format>::Record),
                             .roundTokens = roundTokens<TermsOf<Format>, Format::kOffset>,
-                            .unpackOps = kUnpackOps,
+                            .unpackOps = kBlockUnpackOps,
                             .stageOps = kCountedWords,
                             .productOps = kDotOps<Format>,
                             .unit = unitOfBlocks},
@@ -190,7 +180,8 @@ template <int kGroupLength, bool kHasBase>
 }
 
 template <class Format>
-const std::byte* stageValues(const Matrix& strip, const Tile& tile, std::byte* scratch) {
+const std::byte* stageValues(const Matrix& strip, const Tile& tile, std::byte* scratch,
+                             Prefetcher& /*ahead*/) {
   constexpr Index kAtOnce = greater(kBlockChunks<Format>, 8);
   UnpackedChunk chunks[kAtOnce];
   for (Index row = 0; row < FloatLoop::kStripRows; row += kLanes<float>) {
@@ -221,7 +212,7 @@ constexpr TileKernel kValues{{.run = runTask,
                               .coding = TokenCoding::floats,
                               .tokenType = WEFTLT_R_32F,
                               .tokenBytes = kChunkDepth * sizeof(float),
-                              .unpackOps = kUnpackOps,
+                              .unpackOps = kBlockUnpackOps,
                               .stageOps = 6 * 4 * kCountedWords,
                               .productOps = 4 * kCountedWords,
                               .unit = unitOfBlocks},

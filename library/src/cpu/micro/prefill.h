@@ -5,6 +5,7 @@
 #include "cpu/micro/tile.h"
 #include "cpu/simd/arithmetic.h"
 #include "cpu/simd/prefetcher.h"
+#include "cpu/unpack/transpose_chunk.h"
 
 namespace weftlt::cpu::WEFTLT_ISA {
 
@@ -134,7 +135,8 @@ struct Prefill {
   }
 
   /// Writes the strip as [step][word][row].
-  static const std::byte* stage(const Matrix& strip, const Tile& tile, std::byte* scratch) {
+  static const std::byte* stage(const Matrix& strip, const Tile& tile, std::byte* scratch,
+                                Prefetcher& /*ahead*/) {
     Unpacker unpacker{tile.weightType};
     const Index chunks = tile.chunks;
     for (Index row = 0; row < kStripRows; row += kLanes<Sum>) {
@@ -144,8 +146,11 @@ struct Prefill {
       for (Index chunk = 0, runRow = row; chunk < chunks; runRow += kStripRows) {
         unpacker.takeZeros(tile.zeros, runRow);
         for (const Index end = lesser(chunk + tile.runChunks, chunks); chunk < end; ++chunk) {
-          stageRows(unpacker, pieces + chunk * kChunkBytes,
-                    staged + chunk * Unpacker::kSteps * Loop::kStepWords * kStripRows);
+          Word* first = staged + chunk * Unpacker::kSteps * Loop::kStepWords * kStripRows;
+          transposeChunk<Word>(unpacker, pieces + chunk * kChunkBytes,
+                               [&](Index word, Vector<Word> words) WEFTLT_INLINE_LAMBDA {
+                                 store(first + word * kStripRows, words);
+                               });
         }
       }
     }
@@ -153,34 +158,6 @@ struct Prefill {
   }
 
   static constexpr auto kStage = stage;
-
- private:
-  /// One chunk of as many rows as a vector has lanes.
-  WEFTLT_INLINE static void stageRows(const Unpacker& unpacker, const std::byte* pieces,
-                                      Word* staged) {
-    constexpr Index kParts = Loop::kStepWords;
-    constexpr bool kLanesAreRows = Unpacker::kRowBytes < kPieceBytes;
-    constexpr Index kApart = kLanesAreRows ? kPanelRows * Unpacker::kRowBytes : kVectorBytes;
-    Vector<Word> steps[Unpacker::kSteps][kParts];
-    WEFTLT_UNROLL
-    for (Index i = 0; i < kParts; ++i) {
-      const auto raw = load<Words>(pieces + i * kApart);
-      WEFTLT_UNROLL
-      for (Index step = 0; step < Unpacker::kSteps; ++step) {
-        steps[step][i] = bitCast<Vector<Word>>(unpacker.unpack(raw, step));
-        if constexpr (kLanesAreRows)
-          store(staged + (i * Unpacker::kSteps + step) * kStripRows, steps[step][i]);
-      }
-    }
-    if constexpr (kLanesAreRows) return;
-    WEFTLT_UNROLL
-    for (Index step = 0; step < Unpacker::kSteps; ++step) {
-      deinterleave(steps[step]);
-      WEFTLT_UNROLL
-      for (Index i = 0; i < kParts; ++i)
-        store(staged + (step * kParts + i) * kStripRows, steps[step][i]);
-    }
-  }
 };
 
 }  // namespace weftlt::cpu::WEFTLT_ISA

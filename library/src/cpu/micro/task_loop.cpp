@@ -15,6 +15,7 @@ class TaskLoop {
         packed_(task.tokens),
         weight_(task.problem->weight),
         sumBytes_(finishedBytes(*task.problem)),
+        summedTokens_(roundUp(packed_.tokens.size(), kernel_.tokenGrain())),
         streams_(weight_.swizzled && packed_.tokens.size() <= kernel_.streamedTokens) {
     for (Index i = 0; !streams_ && i < packed_.tiles; ++i)
       paces_ += kernel_.paces(packed_.tile(i).size());
@@ -35,7 +36,7 @@ class TaskLoop {
                                                  : strip(task_.nextRow, 0);
           ahead = {next.asBytes(),
                    packed_.span(span).size() * paces_ + swizzlingSteps(strip(row, span)),
-                   task_.core.fetchesIntoL1};
+                   task_.core.fetchesIntoL1 && kernel_.coding != TokenCoding::lines};
         }
         multiplyStrip(rows, span, ahead);
       }
@@ -51,6 +52,8 @@ class TaskLoop {
     Prefetcher ahead(task_.core.fetchesIntoL1);
     Tile tile = stageStrip({all.begin, lesser(all.begin + step, all.end)}, 0, ahead);
     tile.tokens = packed_.data;
+    tile.tokenCount = 1;
+    tile.firstTile = tile.lastTile = true;
     tile.tokenRuns = packed_.runs;
     tile.finished = task_.runningSums;
     for (Index row = all.begin; row < all.end; row += step) {
@@ -73,6 +76,7 @@ class TaskLoop {
   WEFTLT_INLINE Tile stageStrip(Range rows, Index span, Prefetcher& ahead) const {
     const Range chunks = packed_.span(span);
     Tile tile{};
+    tile.staged = task_.stagedStrip;
     tile.weightType = weight_.type;
     tile.chunks = chunks.size();
     tile.steps = kernel_.tokenBytes / kPieceBytes;
@@ -101,7 +105,7 @@ class TaskLoop {
     tile.panelBytes = weights.bytesOf(kPanelRows * weights.outerStride);
     tile.weights = streams_ || kernel_.stage == nullptr
                        ? weights.data
-                       : kernel_.stage(weights, tile, task_.stagedStrip);
+                       : kernel_.stage(weights, tile, task_.stagedStrip, ahead);
     return tile;
   }
 
@@ -110,15 +114,21 @@ class TaskLoop {
     Tile tile = stageStrip(rows, span, ahead);
     const Index runningBytes = kernel_.stripRows * kernel_.sumBytes;  // of one token
     const Index finishedBytes = kernel_.stripRows * sumBytes_;
-    std::byte* sums = task_.runningSums +
-                      (rows.begin - task_.rows.begin) * packed_.tokens.size() * kernel_.sumBytes;
+    // Sums that wait for no other span all use one place, which stays in L1.
+    const bool waits = !tile.firstSpan || !tile.lastSpan;
+    std::byte* sums = task_.runningSums;
+    if (waits) sums += (rows.begin - task_.rows.begin) * summedTokens_ * kernel_.sumBytes;
 
     for (Index index = 0, delivered = 0; index < packed_.tiles; ++index) {
       const Range tokens = packed_.tile(index);
       tile.tokens = packed_.at(chunks, tokens);
+      tile.tokenCount = tokens.size();
+      tile.firstTile = index == 0;
+      tile.lastTile = index + 1 == packed_.tiles;
       tile.tokenRuns = packed_.runsAt(chunks, tokens);
-      tile.sums = sums + tokens.begin * runningBytes;
-      tile.finished = sums + tokens.begin * finishedBytes;
+      const Index first = waits ? 0 : delivered;
+      tile.sums = sums + (tokens.begin - first) * runningBytes;
+      tile.finished = sums + (tokens.begin - first) * finishedBytes;
       if (tile.firstSpan && (tile.scales != nullptr || chunks.empty()))
         __builtin_memset(tile.sums, 0, tokens.size() * runningBytes);
       if (!chunks.empty()) kernel_.multiply->ofTokens[tokens.size() - 1](tile, ahead);
@@ -126,8 +136,8 @@ class TaskLoop {
       // The tiles of a thin strip share a call of the epilogue.
       const bool anotherFits = (tokens.end - delivered + kernel_.tileTokens) * finishedBytes <=
                                kEpilogueTokens * kEpilogueVectors<float> * kVectorBytes;
-      if (tile.lastSpan && (!anotherFits || index + 1 == packed_.tiles)) {
-        deliver(sums + delivered * finishedBytes, rows, {delivered, tokens.end});
+      if (tile.lastSpan && (!anotherFits || tile.lastTile)) {
+        deliver(sums + (delivered - first) * finishedBytes, rows, {delivered, tokens.end});
         delivered = tokens.end;
       }
     }
@@ -159,8 +169,9 @@ class TaskLoop {
   const PackedTokens packed_;
   const Matrix& weight_;
   Index sumBytes_;
+  Index summedTokens_;
   bool streams_;
-  Index paces_ = 0;  // of all the tiles
+  Index paces_ = kernel_.stagePaces;  // with those of all the tiles
 };
 
 }  // namespace

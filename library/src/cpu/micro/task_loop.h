@@ -10,10 +10,13 @@ namespace weftlt::cpu::WEFTLT_ISA {
 struct TileKernel : Microkernel {
   /// Brings a swizzled strip into the form that the tiles read, and returns where that is. Null if
   /// they read it as it lies.
-  const std::byte* (*stage)(const Matrix& strip, const Tile& tile, std::byte* scratch);
+  using Stage = const std::byte* (*)(const Matrix& strip, const Tile& tile, std::byte* scratch,
+                                     Prefetcher& ahead);
+  Stage stage;
   const TileFunctions* multiply;
   /// How often a tile of so many tokens steps its prefetcher for each chunk.
   Index (*paces)(Index tokens);
+  Index stagePaces = 0;  // and how often its stage does
 };
 
 /// The task's microkernel must be a TileKernel.

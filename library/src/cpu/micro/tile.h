@@ -13,7 +13,9 @@ namespace weftlt::cpu::WEFTLT_ISA {
 /// One strip of the weight times a few tokens, over one span.
 struct Tile {
   const std::byte* weights;  // as the microkernel's stage() left them, or else as they lie
+  std::byte* staged;         // the scratch of that stage
   const std::byte* tokens;
+  Index tokenCount;
   DataType weightType;
   Index rows;        // that the weight has in this strip
   Index panelBytes;  // from one of its panels to the next, as they lie
@@ -29,14 +31,12 @@ struct Tile {
   /// Where the last span leaves them, as [token][row of the strip]. A form that keeps them in that
   /// order all along finds this equal to `sums`.
   std::byte* finished;
+  bool firstTile;  // of the strip's
+  bool lastTile;
   bool firstSpan;
   bool lastSpan;
   bool fetchesFromL2;  // see CoreTraits
 };
-
-/// Two vectors of rows and one of a token leave AVX2 twelve registers for sums, which makes six
-/// tokens. With twice the registers, a tile has twice the rows.
-inline constexpr Index kTileTokens = 6;
 
 struct TileFunctions {
   /// Entry i takes a tile of i + 1 tokens.

@@ -94,7 +94,7 @@ void multiply(const Context& context, const Problem& problem, Isa isa, Form form
   follow(context, problem, scheduleOf(context, problem, isa, form));
 }
 
-void multiplyGroups(const Context& context, const Problem& problem, Isa isa,
+void multiplyGroups(const Context& context, const Problem& problem, Isa isa, Isa decoder,
                     Index mostDecodeTokens) {
   double work = 0;
   std::size_t busy = 0;
@@ -114,10 +114,10 @@ void multiplyGroups(const Context& context, const Problem& problem, Isa isa,
     // part of one worker's load.
     constexpr double kFineness = 4;
     const double cutFor = std::ceil(kFineness * workers * workOf(problem, tokens.size(), 1) / work);
-    const Schedule& schedule =
-        schedules.emplace_back(context.machine, problem, Range{expert, expert + 1}, tokens, isa,
-                               tokens.size() <= mostDecodeTokens ? Form::decode : Form::prefill,
-                               std::min(workers, static_cast<int>(cutFor)));
+    const bool decodes = tokens.size() <= mostDecodeTokens;
+    const Schedule& schedule = schedules.emplace_back(
+        context.machine, problem, Range{expert, expert + 1}, tokens, decodes ? decoder : isa,
+        decodes ? Form::decode : Form::prefill, std::min(workers, static_cast<int>(cutFor)));
     firstItems.push_back(firstItems.back() + schedule.items());
     workerBytes = greater(workerBytes, schedule.ownBytes());
   });

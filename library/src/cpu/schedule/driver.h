@@ -12,8 +12,8 @@ Schedule scheduleOf(const Context& context, const Problem& problem, Isa isa, For
 void multiply(const Context& context, const Problem& problem, Isa isa, Form form,
               const Schedule* kept);
 
-/// Experts with up to `mostDecodeTokens` run as decode, and the others as prefill.
-void multiplyGroups(const Context& context, const Problem& problem, Isa isa,
+/// Experts with up to `mostDecodeTokens` run as `decoder`'s decode, and the others as prefill.
+void multiplyGroups(const Context& context, const Problem& problem, Isa isa, Isa decoder,
                     Index mostDecodeTokens);
 
 }  // namespace weftlt::cpu

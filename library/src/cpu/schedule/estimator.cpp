@@ -29,6 +29,18 @@ constexpr double kStagingTokens = 6;
 constexpr double kReading = 20;
 /// Nor does it hide all of their products, so the lighter loop is still the better.
 constexpr double kExposed = 0.01;
+/// What a core that has slow bf16 dot products takes for one.
+constexpr double kSlowDots = 4;
+
+/// For one vector of the weight. Decode stages it for each tile, but only prefill's leaves the
+/// core.
+double plateInstructions(const Microkernel& kernel, Index tokens) {
+  const Index stagings = kernel.stagedBytes > 0 ? 1 : ceilDiv(tokens, kernel.tileTokens);
+  constexpr Index kKeepingOps = 4;
+  return static_cast<double>(stagings * (kernel.unpackOps + kernel.stageOps) +
+                             kKeepingOps * kernel.stagedBytes / kPieceBytes +
+                             ceilDiv(tokens, kernel.tokenGrain()) * kernel.productOps);
+}
 
 }  // namespace
 
@@ -71,7 +83,16 @@ double Estimator::instructions(const Microkernel& kernel, const Problem& problem
 }
 
 double Estimator::time(Form form, const Problem& problem, Index tokens) const {
-  const IsaTraits& traits = traitsOf(isa);
+  IsaTraits traits = traitsOf(isa);
+  if (traits.kind == IsaTraits::plates) {
+    // For a vector of 16-bit weights, the unit below is two multiply-adds.
+    return plateInstructions(*microkernelOf(isa, form, problem), tokens) /
+           (isArithmetic(problem.weight.type) ? 2 * traits.floatSpeed : traits.vectorSpeed);
+  }
+  if (traits.kind == IsaTraits::bfloat16Pairs && core.hasSlowBFloat16Dots) {
+    traits.floatSpeed /= kSlowDots;
+    traits.vectorSpeed /= kSlowDots;
+  }
   if (!isArithmetic(problem.weight.type))
     return instructions(*microkernelOf(isa, form, problem), problem, tokens) / traits.vectorSpeed;
   const auto count = static_cast<double>(tokens);

@@ -1,5 +1,5 @@
 // Which microkernel is the fastest for a problem, by a model that was fitted to weftlt-bench --tune
-// on Zen 4, Zen 5 and Skylake.
+// on Zen 4, Zen 5, Skylake and Emerald Rapids.
 #pragma once
 
 #include "cpu/dispatch/microkernel.h"

@@ -52,6 +52,12 @@ auto visitNormalised(const Problem& given, const Visitor& visit) {
   return visit(problem);
 }
 
+/// The set whose decode takes the smaller experts of a set's prefill. AMX may have none.
+Isa decoderOf(Isa isa, const Problem& problem) {
+  if (microkernelOf(isa, Form::decode, problem) != nullptr) return isa;
+  return multipliesIntegers(problem) ? Isa::avx512vnni : Isa::avx512;
+}
+
 }  // namespace
 
 const char* refusal(Isa isa, Form form, const Context& context, const Problem& problem) {
@@ -67,26 +73,30 @@ const char* refusal(Isa isa, Form form, const Context& context, const Problem& p
         return "it needs an A of int8, 4 bits or blocks, and a B that is int8 or may be rounded";
       case IsaTraits::bfloat16Pairs:
         return "it needs A and B in bf16, or in types that it can widen to that exactly";
+      case IsaTraits::plates:
+        return "it needs A and B in int8, or a B that is bf16 or may be rounded and an A that it "
+               "can widen to bf16";
     }
   }
-  if (traits.kind == IsaTraits::bfloat16Pairs && problem.pedantic)
-    return "it flushes subnormals, and the compute type is pedantic";
+  const bool flushes = traits.kind == IsaTraits::bfloat16Pairs ||
+                       (traits.kind == IsaTraits::plates && !problem.integerSums);
+  if (flushes && problem.pedantic) return "it flushes subnormals, and the compute type is pedantic";
   return nullptr;
 }
 
 double cost(Isa isa, Form form, const Context& context, const Problem& problem) {
   const Estimator estimator{context.machine.core, isa};
   // Under batch invariance the choice must not depend on N.
-  if (problem.batchInvariant)
-    return estimator.time(form, problem, microkernelOf(isa, form, problem)->tileTokens);
+  if (problem.batchInvariant) return estimator.time(form, problem, kTileTokens);
   if (!problem.groups.present())
     return visitNormalised(
         problem, [&](const Problem& normal) { return estimator.time(form, normal, normal.n()); });
   // A prefill kernel hands its smaller experts to decode, so it is never the slower.
   const Index tokens = problem.typicalTokens();
-  const double decode = estimator.time(Form::decode, problem, tokens);
-  return form == Form::decode ? decode
-                              : 0.99 * std::min(decode, estimator.time(form, problem, tokens));
+  const double own = estimator.time(form, problem, tokens);
+  if (form == Form::decode) return own;
+  const Estimator decoder{context.machine.core, decoderOf(isa, problem)};
+  return 0.99 * std::min(own, decoder.time(Form::decode, problem, tokens));
 }
 
 void run(Isa isa, Form form, const Context& context, const Problem& problem, const Launch& launch) {
@@ -96,13 +106,15 @@ void run(Isa isa, Form form, const Context& context, const Problem& problem, con
     });
   }
   const Estimator estimator{context.machine.core, isa};
+  const Estimator decoder{context.machine.core,
+                          form == Form::decode ? isa : decoderOf(isa, problem)};
   Index mostDecodeTokens = form == Form::decode ? problem.n() : 0;
   while (mostDecodeTokens < problem.n() &&
-         estimator.time(Form::decode, problem, mostDecodeTokens + 1) <=
+         decoder.time(Form::decode, problem, mostDecodeTokens + 1) <=
              estimator.time(Form::prefill, problem, mostDecodeTokens + 1)) {
     ++mostDecodeTokens;
   }
-  multiplyGroups(context, problem, isa, mostDecodeTokens);
+  multiplyGroups(context, problem, isa, decoder.isa, mostDecodeTokens);
 }
 
 Prepared prepare(Isa isa, Form form, const Context& context, const Problem& problem) {

@@ -24,6 +24,24 @@ constexpr auto interleavers(std::integer_sequence<Index, kIndex...> /*sizes*/) {
   return std::array{interleavePieces<kIndex + 1>...};
 }
 
+void packInLines(const IsaUnit& unit, const Microkernel& kernel, const Matrix& tokens,
+                 const PackedTokens& packed, Range span) {
+  static_assert(kLineTokens == LineReader::kLines);
+  const DataType type = tokens.type == WEFTLT_R_32F ? tokens.type : kernel.tokenType;
+  LineReader reader(unit, type);
+  const bool inPlace = tokens.hasContiguousLines() && tokens.type == type;
+  const Index stretch = inPlace ? tokens.inner : LineReader::kElements;
+  for (Index first = 0; first < tokens.outer; first += kLineTokens) {
+    const Range tile = packed.tile(first / packed.fullTile);
+    const Range lines{first, lesser(first + kLineTokens, tile.end)};
+    std::byte* to = packed.at(span, tile) + (first - tile.begin) * kCacheLineBytes;
+    for (Index k = 0; k < tokens.inner; k += stretch) {
+      kernel.packLines(reader.read(tokens.window(lines, {k, lesser(k + stretch, tokens.inner)})),
+                       tile.size(), to + k * elementBytes(kernel.tokenType) * tile.size());
+    }
+  }
+}
+
 /// Packs one span, a stretch of one token at a time.
 class TokenPacker {
  public:
@@ -41,8 +59,7 @@ class TokenPacker {
 
   /// All of a tile's tokens, from `k` on, if they need no runs. It writes in order of address.
   void interleave(const Matrix& lines, Range tile, Index k) const {
-    static constexpr auto kBySize =
-        interleavers(std::make_integer_sequence<Index, kMostTileTokens>{});
+    static constexpr auto kBySize = interleavers(std::make_integer_sequence<Index, kTileTokens>{});
     const Index whole = lines.inner / chunkDepth_;
     const Index lineBytes = lines.outerStride * elementBytes(lines.type);
     kBySize[tile.size() - 1](lines.data, lineBytes, whole * steps_, place(tile, k));
@@ -144,8 +161,11 @@ void packTokens(const IsaUnit& unit, const Microkernel& kernel, const Problem& p
   const Range depth{span.begin * chunkDepth, lesser(span.end * chunkDepth, tokens.inner)};
   const TokenPacker packer(unit, kernel, problem, packed, span);
   // The weight's last block may go whole chunks past K.
-  if (span.end * chunkDepth - depth.end >= chunkDepth)
+  if (span.end * chunkDepth - depth.end >= chunkDepth * kernel.chunkGrain())
     std::memset(packed.at(span, {}), 0, span.size() * packed.tokens.size() * packed.tokenBytes);
+
+  if (kernel.coding == TokenCoding::lines)
+    return packInLines(unit, kernel, tokens.window(packed.tokens, depth), packed, span);
 
   LineReader reader(unit, kernel.tokenType);
   if (tokens.hasContiguousLines() && kernel.coding == TokenCoding::floats &&

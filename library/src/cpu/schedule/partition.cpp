@@ -38,7 +38,7 @@ struct Limits {
 
 Limits inPlaceLimits(const Caches& caches, const Problem& problem, const Microkernel& kernel,
                      const Partition& cut) {
-  const Index mostTokens = 16 * kernel.tileTokens;  // whose sums for a panel fill most of L1
+  const Index mostTokens = 16 * kTileTokens;  // whose sums for a panel fill most of L1
   const Index tokenBytes = lesser(problem.n(), mostTokens) * cut.tokenBytes;
   const bool tokensFit = cut.chunks * tokenBytes <= caches.l2 / 2;
 
@@ -61,15 +61,23 @@ Limits inPlaceLimits(const Caches& caches, const Problem& problem, const Microke
   return {.rows = panels * kPanelRows, .tokens = mostTokens, .chunks = chunks};
 }
 
-/// All in L2: the staged strip, a column's span in half of it, and the sums in a quarter.
+/// All in L2: the staged strip, a column's span in half of it, and the sums in a quarter. AMX
+/// outruns L2, so its strip stays in L1, and it leaves room for the next span's tokens.
 Limits stagedLimits(const Caches& caches, const Problem& problem, const Microkernel& kernel,
                     Index spanStep) {
   constexpr Index kSpanBytes = 1024;  // of one token: enough to hide the start and end of a tile
-  const Index tokens = caches.l2 / 2 / kSpanBytes;
+  const bool inL1 = kernel.coding == TokenCoding::lines;
+  const Index tokens = caches.l2 / (inL1 ? 4 : 2) / kSpanBytes;
   const Index rows = caches.l2 / 4 / (lesser(problem.n(), tokens) * kernel.sumBytes);
-  return {.rows = lesser(rows, kOwnRows),
+  const Index chunks = inL1 ? caches.l1 * 2 / 3 / (kernel.stripRows * kernel.stagedBytes)
+                            : kSpanBytes / kernel.tokenBytes;
+  return {.rows = lesser(rows, inL1 ? 2 * kOwnRows : kOwnRows),
           .tokens = tokens,
-          .chunks = greater(roundDown(kSpanBytes / kernel.tokenBytes, spanStep), spanStep)};
+          .chunks = greater(roundDown(chunks, spanStep), spanStep)};
+}
+
+bool encodesTokens(const Microkernel& kernel) {
+  return kernel.coding == TokenCoding::shorts || kernel.coding == TokenCoding::bytes;
 }
 
 /// The size, a multiple of `step`, that cuts `total` most evenly into at most `count` parts.
@@ -123,7 +131,8 @@ void splitTokens(const Problem& problem, const Microkernel& kernel, Index mostTo
     columns = soonestColumns(n, kernel.tileTokens, parts * problem.batches, cut.workers, columns);
   }
 
-  cut.columnTokens = evenSize(n, columns, problem.tokens.swizzled ? kPanelRows : 1);
+  cut.columnTokens =
+      evenSize(n, columns, problem.tokens.swizzled ? kPanelRows : kernel.tokenGrain());
   cut.batchColumns = ceilDiv(n, cut.columnTokens);
 }
 
@@ -132,7 +141,8 @@ void shareColumns(const Caches& caches, const Problem& problem, const Microkerne
   if (cut.workers == 1 || cut.slices > 1 || problem.groups.present()) return;
   const Index columns = cut.batchColumns * problem.batches;
   const bool packsCheaply =
-      kernel.coding == TokenCoding::floats && cut.rows.size() >= kOwnRows * cut.workers;
+      (kernel.coding == TokenCoding::floats || kernel.coding == TokenCoding::lines) &&
+      cut.rows.size() >= kOwnRows * cut.workers;
   const bool ownColumns = (columns >= cut.workers || packsCheaply) &&
                           cut.columnBytes() <= kMostScratchBytes / cut.workers;
   if (!ownColumns && cut.columnBytes() > caches.l2 / 4)
@@ -170,7 +180,7 @@ int workersFor(const Context& context, double work) {
 
 Index scaledRunDepth(const Problem& problem, const Microkernel& kernel) {
   if (isBlockType(problem.weight.type)) return 0;
-  const bool integerRuns = kernel.coding != TokenCoding::floats && !problem.integerSums;
+  const bool integerRuns = encodesTokens(kernel) && !problem.integerSums;
   if (!integerRuns && !problem.scalesAlongK() && !isNibble(problem.weight.type)) return 0;
   return std::min(
       {kMostRunDepth, problem.weightScales.groupDepth(), problem.tokenScales.groupDepth()});
@@ -182,7 +192,7 @@ Partition choosePartition(const Machine& machine, const Problem& problem, const 
   Partition cut;
   cut.workers = workers;
   sliceDepth(problem, cut);
-  cut.chunks = weight.chunksIn(cut.sliceDepth);
+  cut.chunks = roundUp(weight.chunksIn(cut.sliceDepth), kernel.chunkGrain());
   cut.tokenBytes = kernel.tokenBytes;
 
   const Index half = problem.m() / 2;
@@ -200,8 +210,7 @@ Partition choosePartition(const Machine& machine, const Problem& problem, const 
   const Index runDepth = scaledRunDepth(problem, kernel);
   cut.scaled = runDepth > 0;
   cut.runChunks = cut.scaled ? weight.chunksIn(runDepth) : cut.spanChunks;
-  if (kernel.coding == TokenCoding::shorts || kernel.coding == TokenCoding::bytes ||
-      problem.tokenScales.present)
+  if (encodesTokens(kernel) || problem.tokenScales.present)
     cut.tokenRuns = ceilDiv(cut.chunks, cut.runChunks);
   splitTokens(problem, kernel, limits.tokens, cut);
   shareColumns(machine.caches, problem, kernel, cut);

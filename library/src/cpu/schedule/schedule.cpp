@@ -99,7 +99,8 @@ PackedTokens Schedule::packedTokens(Index column, Index chunks, std::byte* data)
           .runs = hasRuns ? reinterpret_cast<TokenRun*>(data + cut_.columnCodeBytes()) : nullptr,
           .tokens = tokens,
           .tiles = ceilDiv(tokens.size(), kernel_.tileTokens),
-          .chunks = chunks,
+          .fullTile = kernel_.tokenGrain() > 1 ? kernel_.tileTokens : 0,
+          .chunks = roundUp(chunks, kernel_.chunkGrain()),
           .spanChunks = cut_.spanChunks,
           .runChunks = cut_.runChunks,
           .tokenBytes = cut_.tokenBytes};

@@ -54,14 +54,23 @@ class Prefetcher {
   }
 
   /// An even pace matters: a burst fills the core's queue of misses, and stalls the arithmetic.
-  WEFTLT_INLINE void step() {
-    for (owed_ += lines_; owed_ > 0; owed_ -= steps_) {
+  WEFTLT_INLINE void step(Index count = 1) {
+    for (owed_ += count * lines_; owed_ > 0; owed_ -= steps_) {
       prefetch(address_, intoL1_);
       address_ += stride_;
       if (--streamsLeft_ == 0) {
         streamsLeft_ = streams_;
         address_ += kCacheLineBytes - streams_ * stride_;
       }
+    }
+  }
+
+  /// As step(), into L2, with less work if the strip has two streams.
+  WEFTLT_INLINE void stepInPairs(Index count) {
+    if (streams_ != 2) return step(count);
+    for (owed_ += count * lines_; owed_ > 0; owed_ -= 2 * steps_, address_ += kCacheLineBytes) {
+      prefetch(address_);
+      prefetch(address_ + stride_);
     }
   }
 
@@ -92,7 +101,24 @@ class Prefetcher {
     if (kVectorBytes == 64) fetchChunk<kNearChunks, 2>(chunk, false);
   }
 
+  /// As stepInPairs(kChunks), for a loop that is `offset` bytes into each panel of the strip
+  /// itself. Near a panel's end, it moves to the one that takes its place in the next strip.
+  template <Index kPanels, Index kChunks>
+  WEFTLT_INLINE void stepInPanels(const std::byte* strip, Index offset, Index panelBytes) {
+    if (!follows_) return stepInPairs(kChunks);
+    offset += kPanelAheadBytes;
+    if (offset >= panelBytes) offset += (kPanels - 1) * panelBytes;
+    const auto ahead = reinterpret_cast<std::uintptr_t>(strip) + offset;
+    WEFTLT_UNROLL
+    for (Index line = 0; line < kChunks * kChunkBytes; line += kCacheLineBytes) {
+      WEFTLT_UNROLL
+      for (Index panel = 0; panel < kPanels; ++panel)
+        prefetch(ahead + panel * panelBytes + line, true);
+    }
+  }
+
  private:
+  static constexpr Index kPanelAheadBytes = 4096;
   static constexpr Index kNearChunks = 8;
   static constexpr Index kFarChunks = 40;
 

@@ -206,6 +206,13 @@ WEFTLT_INLINE V addProducts(Words a, Words b, V sums) {
 }
 #endif
 
+/// These bits as floats, with zeros for the subnormals.
+template <class V>
+WEFTLT_INLINE Floats flushed(V value) {
+  const auto bits = bitCast<Words>(value);
+  return bitCast<Floats>((bits & 0x7F800000U) == 0 ? bits & 0x80000000U : bits);
+}
+
 /// Adds to each lane the two products of its pairs of bf16. Subnormals count as zero.
 #if defined(__AVX512BF16__) && WEFTLT_VECTOR_BYTES == 64
 WEFTLT_INLINE Floats dotPairs(Words a, Words b, Floats sums) {
@@ -218,10 +225,6 @@ WEFTLT_INLINE Floats dotPairs(Words a, Words b, Floats sums) {
 }
 #else
 [[gnu::noinline]] inline Floats dotPairs(Words a, Words b, Floats sums) {
-  const auto flushed = [](auto value) {
-    const auto bits = bitCast<Words>(value);
-    return bitCast<Floats>((bits & 0x7F800000U) == 0 ? bits & 0x80000000U : bits);
-  };
   sums = flushed(flushed(a & 0xFFFF0000U) * flushed(b & 0xFFFF0000U) + flushed(sums));
   return flushed(flushed(a << 16) * flushed(b << 16) + sums);
 }
