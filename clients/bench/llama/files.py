@@ -1,6 +1,7 @@
 """The GGUF files that are timed, each made once."""
 
 import dataclasses
+import os
 import pathlib
 import sys
 from collections.abc import Iterator
@@ -136,10 +137,15 @@ class Files:
         elif name in RANDOM:
             write_random(RANDOM[name], part)
         else:
-            wanted = ["model.safetensors", "*.json", "merges.txt"]
-            saved = huggingface_hub.snapshot_download(
-                f"HuggingFaceTB/{name}", allow_patterns=wanted
-            )
+            for file in (
+                "config.json",
+                "tokenizer.json",
+                "tokenizer_config.json",
+                "model.safetensors",
+            ):
+                saved = os.path.dirname(
+                    huggingface_hub.hf_hub_download(f"HuggingFaceTB/{name}", file)
+                )
             converter = [sys.executable, str(self.source / "convert_hf_to_gguf.py")]
             run([*converter, saved, "--outtype", "bf16", "--outfile", str(part)])
         return part.rename(path)
