@@ -15,7 +15,8 @@ Plan::Plan(const Problem& problem)
   check(weftLtMatmulPlanCreate(
       cpu(), linearDesc(weight, problem.tokenType, options), weight.layout(),
       Layout(problem.tokenType, problem.k, problem.n, problem.tokenStride), nullptr,
-      Layout(WEFTLT_R_32F, problem.m, problem.n, problem.m), nullptr, 0, problem.threads, &made));
+      Layout(WEFTLT_R_32F, problem.m, problem.n, problem.resultStride), nullptr, 0, problem.threads,
+      &made));
   plan_.reset(made);
 }
 

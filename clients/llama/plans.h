@@ -9,7 +9,7 @@
 
 namespace weftlt::llama {
 
-/// All that a plan depends on. Results are f32, and lie close.
+/// All that a plan depends on. Results are f32.
 struct Problem {
   weftLtDataType_t weightType;
   std::int64_t m;
@@ -19,6 +19,7 @@ struct Problem {
   weftLtDataType_t tokenType;
   std::int64_t n;
   std::int64_t tokenStride;
+  std::int64_t resultStride;
   bool mayRoundTokens;
   int threads;
 

@@ -18,6 +18,13 @@ constexpr std::size_t kLineBytes = 64;
 /// Up to this many values are gathered by one thread, which is sooner than another barrier.
 constexpr std::int64_t kFewValues = 32 << 10;
 
+/// With few tokens, a share of the weight up to this size is done so soon that threads lose more by
+/// hearing from each other than they gain by helping.
+constexpr std::int64_t kSmallShareBytes = 2 << 20;
+constexpr std::int64_t kFewTokens = 16;
+/// No kernel for few tokens takes more rows at once.
+constexpr std::int64_t kShareRows = 32;
+
 bool allows(const ggml_tensor& op, ggml_prec rounding) {
   const ggml_prec least = host().precisionOf(&op, 1);
   return least == GGML_PREC_UNDEFINED || least >= rounding;
@@ -49,10 +56,13 @@ class Product {
         .n = rowCountOf(op),
         .tokenStride =
             gathers_ ? shape.k : static_cast<std::int64_t>(op.src[1]->nb[1] / sizeof(float)),
+        .resultStride = shape.m,
         .mayRoundTokens = shape.format.inBlocks() && allows(op, GGML_PREC_Q8),
         .threads = threads,
     };
     tokenBytes_ = shape.k * bitsOf(problem_.tokenType) / 8;
+    worksAlone_ = !grouped && problem_.n <= kFewTokens && shape.m >= kShareRows * threads &&
+                  std::ssize(weight_.room()) <= kSmallShareBytes * threads;
   }
 
   std::size_t workBytes() {
@@ -64,6 +74,8 @@ class Product {
                       -reinterpret_cast<std::uintptr_t>(thread.wdata) % kLineBytes;
     forEachPart(
         [&]<class T>(T*& part, std::size_t offset) { part = reinterpret_cast<T*>(work + offset); });
+
+    if (worksAlone_) return runOwnRows(thread.ith);
 
     const bool few = problem_.n * problem_.k <= kFewValues;
     if (thread.ith == 0) prepare();
@@ -96,7 +108,7 @@ class Product {
       offset += GGML_PAD(bytes, kLineBytes);
     };
     add(shared_, sizeof(Shared));
-    if (gathers_) add(tokens_, problem_.n * tokenBytes_);
+    if (gathers_) add(tokens_, problem_.n * tokenBytes_ * (worksAlone_ ? problem_.threads : 1));
     if (problem_.grouped) {
       add(order_, problem_.n * sizeof(std::int32_t));
       add(results_, problem_.n * problem_.m * sizeof(float));
@@ -104,9 +116,30 @@ class Product {
     return offset;
   }
 
+  void runOwnRows(int thread) {
+    // Other cores have just written the token, and reading it would wait for each line in turn.
+    const float* token = tokenOf(op_, 0);
+    for (std::int64_t k = 0; k < problem_.k; k += kLineBytes / sizeof(float))
+      __builtin_prefetch(token + k);
+    const std::int64_t shares = (problem_.m + kShareRows - 1) / kShareRows;
+    const auto firstRowOf = [&](int index) {
+      return std::min(shares * index / problem_.threads * kShareRows, problem_.m);
+    };
+    const std::int64_t first = firstRowOf(thread);
+    Problem own = problem_;
+    own.m = firstRowOf(thread + 1) - first;
+    own.threads = 1;
+    if (gathers_) {
+      tokens_ += thread * problem_.n * tokenBytes_;
+      gather(0, 1);
+    }
+    Plan::of(own).runAs(0, weight_.packed(first), gathers_ ? tokens_ : op_.src[1]->data,
+                        static_cast<float*>(op_.data) + first);
+  }
+
   void prepare() const {
     Plan& plan = Plan::of(problem_);
-    *shared_ = {&plan, weight_.packed(),
+    *shared_ = {&plan, weight_.packed(0),
                 problem_.grouped ? sortRows(op_, plan.counts(), order_) : problem_.n};
   }
 
@@ -141,6 +174,7 @@ class Product {
   Weight& weight_;
   Problem problem_{};
   bool gathers_;
+  bool worksAlone_;
   std::size_t tokenBytes_;
 
   Shared* shared_ = nullptr;

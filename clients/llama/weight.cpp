@@ -41,7 +41,10 @@ std::optional<WeightShape> packedShapeOf(const ggml_tensor& tensor) {
 }
 
 Weight::Weight(const WeightShape& shape, std::span<std::byte> plain, std::byte* packed)
-    : shape_(shape), plain_(plain), packed_(packed) {}
+    : shape_(shape),
+      plain_(plain),
+      packed_(packed),
+      panelBytes_(WeightShape{shape.format, kPanelRows, shape.k}.layout().bytes()) {}
 
 template <class Function>
 void Weight::forEachSlab(const Function& function) const {
@@ -91,11 +94,12 @@ void Weight::get(std::byte* target) {
   std::memmove(target, plain_.data(), plain_.size());
 }
 
-const void* Weight::packed() {
-  if (hasPacked_) return packed_;
-  const std::scoped_lock lock(converting_);
-  if (!hasPacked_) pack(plain_.data());
-  return packed_;
+const void* Weight::packed(std::int64_t row) {
+  if (!hasPacked_) {
+    const std::scoped_lock lock(converting_);
+    if (!hasPacked_) pack(plain_.data());
+  }
+  return packed_ + row / kPanelRows * panelBytes_;
 }
 
 void Weight::willBeRead() {

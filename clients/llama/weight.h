@@ -39,8 +39,9 @@ class Weight {
   void set(const std::byte* source);
   void get(std::byte* target);
 
-  /// Any number of threads may call these three at once. The last two are about the plain bytes.
-  const void* packed();
+  /// Any number of threads may call these three at once. The first takes a row that begins a
+  /// panel, and the others are about the plain bytes.
+  const void* packed(std::int64_t row);
   void willBeRead();
   void willBeWritten();
 
@@ -62,6 +63,7 @@ class Weight {
   WeightShape shape_;
   std::span<std::byte> plain_;
   std::byte* packed_;
+  std::size_t panelBytes_;
   std::mutex converting_;
   std::atomic<bool> hasPlain_ = false;
   std::atomic<bool> hasPacked_ = false;
