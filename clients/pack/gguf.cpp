@@ -162,7 +162,9 @@ void Gguf::parse() {
           "its general.alignment, ", alignment, ", is no power of two");
   const std::uint64_t start = ceilDiv(static_cast<Index>(cursor.position()), alignment) * alignment;
   const auto data = contents().subspan(std::min<std::uint64_t>(start, contents().size()));
-  std::ranges::stable_sort(entries, {}, &GgufEntry::offset);
+  std::ranges::sort(entries, {}, [](const GgufEntry& entry) {
+    return std::pair(entry.offset, entry.info.size());
+  });
   std::uint64_t end = 0;
   for (const GgufEntry& entry : entries) {
     const TensorInfo& info = entry.info;

@@ -24,7 +24,7 @@ def _log_probabilities(model: Any, text: Tensor) -> list[Tensor]:
 def _round_tokens(_: nn.Module, args: tuple[Tensor, ...]) -> Tensor:
     blocks = args[0].unflatten(-1, (-1, _BLOCK))
     step = (blocks.abs().amax(-1, keepdim=True) / 127).clamp(min=1e-30)
-    return ((blocks / step).round() * step).flatten(-2)
+    return torch.flatten((blocks / step).round() * step, -2)
 
 
 def as_gguf(stock: Any, name: str) -> Any:

@@ -14,7 +14,8 @@ GATE_LAYOUTS = {"gate_up": 0, "up_gate": 1, "interleaved": 2}
 class PackedWeight:
     """A weight of [M, K], or of [experts, M, K], padded, swizzled and perhaps quantised.
 
-    Make one with `pack`, `pack_blocks` or `load`. `parts` are the bytes of its codes, scales and zero points.
+    Make one with `pack`, `pack_blocks` or `load`. `parts` are the bytes of its codes, scales
+    and zero points.
     """
 
     def __init__(
@@ -159,10 +160,10 @@ def pack(
 ) -> PackedWeight:
     """Packs a weight of [M, K], or of [experts, M, K], on the device where it is.
 
-    `dtype` is its own by default, or "int8", "int4", "uint4", "fp8_e4m3", "fp8_e5m2", "mxfp4", "mxfp8"
-    or a floating type. `group_size` is how much of K shares a scale: by default 32 for 4 bits and
-    mxfp8, and else 0, which is all. `gate_layout` says which rows a gated activation takes as the
-    gate.
+    `dtype` is its own by default, or "int8", "int4", "uint4", "fp8_e4m3", "fp8_e5m2", "mxfp4",
+    "mxfp8" or a floating type. `group_size` is how much of K shares a scale: by default 32 for 4
+    bits and mxfp8, and else 0, which is all. `gate_layout` says which rows a gated activation takes
+    as the gate.
 
     With `search`, integer types get the scales under which they lose least, which takes longer.
     `importance` implies it, and has a weight for each column's errors, such as the mean square of

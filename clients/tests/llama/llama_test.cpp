@@ -213,8 +213,9 @@ TEST_F(Plugin, ServesSeveralContextsAtOnceAndEveryLengthOfPrompt) {
       expectProduct(weight, graph, graph.tokens({32, n, 1, 1}), false, 1 + (n % 50 == 0));
     }
   };
-  const std::future<void> other = std::async(std::launch::async, serve);
+  std::future<void> other = std::async(std::launch::async, serve);
   serve();
+  other.get();
 }
 
 TEST_F(Plugin, FreesWhatAModelHeld) {

@@ -1,4 +1,4 @@
-"""Measures how large each input of each linear layer is, so that its weights' errors count as much."""
+"""Measures how large each input of each linear layer is, to weigh its weights' errors by."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -36,7 +36,7 @@ def _batches(model: nn.Module, calibration: Any) -> Iterable[Any]:
                 'such as tokenizer(text, return_tensors="pt")'
             )
         return [_random_tokens(model)]
-    return [calibration] if isinstance(calibration, Tensor | Mapping) else calibration  # type: ignore[no-any-return]
+    return [calibration] if isinstance(calibration, Tensor | Mapping) else calibration
 
 
 def measure_inputs(model: nn.Module, survey: Survey, calibration: Any) -> dict[Target, Tensor]:

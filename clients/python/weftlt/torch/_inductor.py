@@ -75,7 +75,7 @@ def _longest_run(node: Node) -> list[_Layer]:
     return run
 
 
-@register_graph_pattern(  # type: ignore[untyped-decorator]
+@register_graph_pattern(
     CallFunctionVarArgs(_LINEAR),
     extra_check=lambda match: len(_longest_run(match.output_node())) > 1,
     pass_dict=pass_patterns[1],

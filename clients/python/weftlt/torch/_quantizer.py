@@ -190,7 +190,8 @@ class WeftLtQuantizer(HfQuantizer):  # type: ignore[misc]
         unused = [key for key in unused if not any(re.search(one, key) for one in ignored)]
         if unused:
             warnings.warn(
-                f"the model has no use for {len(unused)} of the file's tensors, such as {unused[0]}",
+                f"the model has no use for {len(unused)} of the file's tensors, "
+                f"such as {unused[0]}",
                 stacklevel=2,
             )
         return found.missing_keys  # type: ignore[no-any-return]

@@ -238,7 +238,7 @@ def _conv1d(*operands: Any) -> Tensor | None:
     return _linear(*operands[1:], operands[0], True)
 
 
-# So that the operator's own gradient serves, no graph holds the weight, and autocast copies nothing.
+# There the operator's own gradient serves, no graph holds the weight, and autocast copies nothing.
 _ABOVE_AUTOGRAD: dict[Any, Callable[..., Tensor | None]] = {F.linear: _linear, torch.addmm: _conv1d}
 
 

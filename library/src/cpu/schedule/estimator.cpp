@@ -37,9 +37,10 @@ constexpr double kSlowDots = 4;
 double plateInstructions(const Microkernel& kernel, Index tokens) {
   const Index stagings = kernel.stagedBytes > 0 ? 1 : ceilDiv(tokens, kernel.tileTokens);
   constexpr Index kKeepingOps = 4;
-  return static_cast<double>(stagings * (kernel.unpackOps + kernel.stageOps) +
-                             kKeepingOps * kernel.stagedBytes / kPieceBytes +
-                             ceilDiv(tokens, kernel.tokenGrain()) * kernel.productOps);
+  const Index count = stagings * (kernel.unpackOps + kernel.stageOps) +
+                      kKeepingOps * kernel.stagedBytes / kPieceBytes +
+                      ceilDiv(tokens, kernel.tokenGrain()) * kernel.productOps;
+  return static_cast<double>(count);
 }
 
 }  // namespace
