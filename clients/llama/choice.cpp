@@ -1,9 +1,10 @@
 #include "llama/choice.h"
 
 #include <algorithm>
+#include <bitset>
 #include <cctype>
 #include <cstdlib>
-#include <set>
+#include <map>
 #include <sstream>
 
 #include "llama/host.h"
@@ -16,8 +17,8 @@ namespace {
 constexpr std::int64_t kLeastRows = 16;
 constexpr std::int64_t kLeastColumns = 32;
 
-/// Empty unless the user chose.
-std::set<std::string> namedTypes;
+/// Empty unless the user chose. Under LD_PRELOAD it is set before any global is constructed.
+constinit std::bitset<GGML_TYPE_COUNT> namedTypes;
 
 /// Only the x86 kernels have been timed beside ggml's.
 bool hasTimedKernels() {
@@ -36,21 +37,23 @@ std::string lowerCase(std::string text) {
   return text;
 }
 
-std::string nameOf(ggml_type type) { return lowerCase(host().typeName(type)); }
-
-std::set<std::string> typesIn(const std::string& list) {
-  std::set<std::string> known;
+std::bitset<GGML_TYPE_COUNT> typesIn(const std::string& list) {
+  std::map<std::string, ggml_type> known;
   for (int index = 0; index < GGML_TYPE_COUNT; ++index) {
     const auto type = static_cast<ggml_type>(index);
-    if (formatOf(type) != nullptr) known.insert(nameOf(type));
+    if (formatOf(type) != nullptr) known[lowerCase(host().typeName(type))] = type;
   }
-  std::set<std::string> named;
+  std::bitset<GGML_TYPE_COUNT> named;
   std::istringstream names(lowerCase(list));
-  for (std::string name; std::getline(names >> std::ws, name, ',');) named.insert(name);
-  if (std::ranges::includes(known, named)) return named;
-  std::string message = "WEFTLT_LLAMA_TYPES must have only these names, with commas between:";
-  for (const std::string& name : known) message += " " + name;
-  throw std::runtime_error(message);
+  for (std::string name; std::getline(names >> std::ws, name, ',');) {
+    if (!known.contains(name)) {
+      std::string message = "WEFTLT_LLAMA_TYPES must have only these names, with commas between:";
+      for (const auto& entry : known) message += " " + entry.first;
+      throw std::runtime_error(message);
+    }
+    named.set(known[name]);
+  }
+  return named;
 }
 
 }  // namespace
@@ -58,7 +61,7 @@ std::set<std::string> typesIn(const std::string& list) {
 void makeChoice() {
   const bool timed = hasTimedKernels();
   if (const char* list = std::getenv("WEFTLT_LLAMA_TYPES")) namedTypes = typesIn(list);
-  if (timed || !namedTypes.empty()) return;
+  if (timed || namedTypes.any()) return;
   throw std::runtime_error(
       "the kernels for this CPU have not been timed beside ggml's; to try them, name the types in "
       "WEFTLT_LLAMA_TYPES");
@@ -68,7 +71,7 @@ bool takes(const ggml_tensor& weight) {
   if (!packedShapeOf(weight) || weight.ne[1] < kLeastRows || weight.ne[0] < kLeastColumns)
     return false;
   // Under --numa each thread keeps its rows on its own node, where the loader would put all on one.
-  return namedTypes.empty() ? !host().isNuma() : namedTypes.contains(nameOf(weight.type));
+  return namedTypes.none() ? !host().isNuma() : namedTypes[weight.type];
 }
 
 }  // namespace weftlt::llama

@@ -3,6 +3,7 @@
 import json
 import pathlib
 import statistics
+import sys
 from collections.abc import Iterable
 
 from .programs import Programs, lines_with
@@ -14,10 +15,12 @@ def tokens_per_second(programs: Programs, model: pathlib.Path, threads: int) -> 
     shared = ("-m", model, "-t", threads)
     single = programs.run("llama-bench", *shared, "-p", 512, "-n", 128, "-r", 1, "-o", "json")
     batch = ("-c", 2048, "-npp", 8, "-ntg", 32, "-npl", 8, "--output-format", "jsonl")
-    several = programs.run("llama-batched-bench", *shared, "-tb", threads, *batch)
-    return [test["avg_ts"] for test in json.loads(single.stdout)] + [
-        json.loads(lines_with("speed_tg", several.stdout)[0])["speed_tg"]
-    ]
+    for _ in range(3):  # llama.cpp may exit before its logger's thread has written
+        several = programs.run("llama-batched-bench", *shared, "-tb", threads, *batch)
+        if lines := lines_with("speed_tg", several.stdout):
+            speeds = [test["avg_ts"] for test in json.loads(single.stdout)]
+            return [*speeds, json.loads(lines[0])["speed_tg"]]
+    sys.exit("llama-batched-bench printed no result")
 
 
 def compare(programs: Programs, model: pathlib.Path, threads: int, rounds: int) -> list[float]:

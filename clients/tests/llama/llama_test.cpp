@@ -267,7 +267,14 @@ bool staysOff(const char* plugin) {
 TEST(Loading, NeedsNoCallIfItIsPreloaded) {
   setenv("WEFTLT_LLAMA_TYPES", "q4_0", 1);
   setenv("LD_PRELOAD", WEFTLT_PLUGIN, 1);
-  expectInANewProcess([] { return pluginsType() != nullptr; }, "loaded weftLt");
+  expectInANewProcess(
+      [] {
+        const auto takes = [](ggml_type type) {
+          return placeFor(type, {256, 64, 1, 1}, trialProduct) == pluginsType();
+        };
+        return takes(GGML_TYPE_Q4_0) && !takes(GGML_TYPE_Q8_0);
+      },
+      "loaded weftLt");
   unsetenv("LD_PRELOAD");
   unsetenv("WEFTLT_LLAMA_TYPES");
 }
