@@ -54,7 +54,7 @@ def time_compiled(task: Task, stock: Any, ours: Any, rounds: int) -> None:
 
 
 def time_first_token(name: str, scratch: pathlib.Path) -> None:
-    source = huggingface_hub.snapshot_download(name, allow_patterns=["model.safetensors", "*.json"])
+    source = pathlib.Path(huggingface_hub.hf_hub_download(name, "config.json")).parent  # as loaded
     pack = "import sys, weftlt._packer as packer; sys.exit(packer.main())"
     subprocess.check_call([sys.executable, "-c", pack, source, f"{scratch}/", "--dtype", "int4"])
     size = sum(file.stat().st_size for file in scratch.iterdir())
