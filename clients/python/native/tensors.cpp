@@ -62,6 +62,7 @@ std::optional<Tensor> Torch::view(nb::handle tensor) const {
       isNegated_(tensor).is(Py_True))
     return std::nullopt;
   seen.data = static_cast<std::byte*>(seen.data) + seen.byte_offset;
+  if (reinterpret_cast<std::uintptr_t>(seen.data) * 8 % seen.dtype.bits != 0) return std::nullopt;
   return seen;
 }
 

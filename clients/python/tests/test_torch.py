@@ -47,6 +47,20 @@ def test_a_model_keeps_its_modules_its_logits_and_its_tokens(device, family, set
     assert torch.equal(tiny.generated(model), tiny.generated(stock))
 
 
+def test_parameters_may_lie_at_odd_addresses_as_in_a_mapped_file():
+    stock = tiny.language_model("gpt2")
+    model = copy.deepcopy(stock)
+    for weight in model.parameters():
+        memory = bytearray(b"odd" + weight.detach().numpy().tobytes())
+        weight.data = torch.frombuffer(memory, dtype=weight.dtype, offset=3).view(weight.shape)
+    layer, x = model.transformer.h[0].mlp.c_fc, model.transformer.wpe.weight.data
+    packed = weftlt.pack(layer.weight.T)
+    assert_near(weftlt.linear(x, packed, layer.bias.data), layer(x))
+    with pytest.raises(weftlt.Error, match="out is not aligned"):
+        weftlt.swiglu(x, x, out=x)
+    assert_near(logits(optimize(model)), logits(stock))
+
+
 @pytest.mark.parametrize("name", ["BertModel", "ViTModel", "WhisperModel"])
 def test_an_encoder_has_its_activation_fused(name):
     model, _ = tiny.find(name)

@@ -40,6 +40,13 @@ def _export(array: Array) -> Any:
     return array if code is None else _native.retyped(array.view(f"u{array.itemsize}"), code)
 
 
+def is_aligned(array: Array) -> bool:
+    """A mapped safetensors file may have its tensors at any address, as GPT-2's does."""
+    if isinstance(array, np.ndarray):
+        return array.flags.aligned
+    return not hasattr(array, "data_ptr") or array.data_ptr() % array.itemsize == 0
+
+
 class _Producer:
     """nanobind looks for DLPack on an array's class, and a proxy may have it on the instance."""
 
@@ -63,9 +70,11 @@ class Library:
         self.export: Callable[[Array], Any] = _export
 
     def adopt(self, array: Array) -> Array:
-        """The same memory as an array of this library."""
+        """The same memory as an array of this library, or a copy if the library cannot read it."""
         if isinstance(array, self.module.ndarray):
-            return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder())
+            if not array.dtype.isnative:
+                return array.astype(array.dtype.newbyteorder())
+            return array if is_aligned(array) else array.copy()
         if not hasattr(array, "__dlpack__"):
             return self.module.asarray(array)
         array = _Producer(array)
@@ -126,6 +135,8 @@ class _Torch(Library):
         if isinstance(array, self.module.Tensor):
             if hasattr(array, "dense"):  # a packed weight
                 return array.dense()
+            if not is_aligned(array):
+                return array.clone()
             return (
                 array.resolve_neg().resolve_conj() if array.is_neg() or array.is_conj() else array
             )
@@ -191,6 +202,8 @@ def export_output(out: Array, shape: Sequence[int]) -> Any:
         raise _native.Error("out is not in this machine's byte order")
     if hasattr(out, "dense"):
         raise _native.Error("out is a packed weight")
+    if not is_aligned(out):
+        raise _native.Error("out is not aligned to the size of its elements")
     out = library_of(out).adopt(out)
     if tuple(out.shape) != tuple(shape):
         raise _native.Error(f"out has the shape {tuple(out.shape)}; it must be {tuple(shape)}")

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from .. import _native
+from .._arrays import is_aligned
 from ._calibrate import measure_inputs
 from ._modules import is_experts, is_linear
 from ._operators import has_kernel
@@ -183,6 +184,9 @@ def optimize(
         if calibration is not None:
             formats.importance = measure_inputs(model, survey, calibration)
         _pack_all(survey, formats, exact)
+        for parameter in model.parameters():
+            if parameter.ndim == 1 and parameter.is_cpu and not is_aligned(parameter):
+                parameter.data = parameter.clone()  # or each call would copy it
         finish(model, survey)
     if verbose:
         print(model.weftlt_report)
