@@ -102,6 +102,9 @@ class Library:
     def note_write(self, array: Array) -> None:
         pass
 
+    def is_on_gpu(self, array: Array) -> bool:
+        return False
+
     def storage(self, like: Array, size: int) -> Array:
         """Bytes that begin a cache line. NumPy asks for huge pages where they help."""
         padded = np.empty(size + 64, np.uint8)
@@ -110,15 +113,41 @@ class Library:
 
 
 class _CuPy(Library):
+    """CuPy works on the current GPU, so each step makes that the array's own."""
+
     def __init__(self) -> None:
-        super().__init__()
         self.module = importlib.import_module("cupy")
+        self.export = self._export
+
+    @staticmethod
+    def _export(array: Array) -> Any:
+        code = _CODES.get(array.dtype)
+        plain = array if code is None else array.view(f"u{array.itemsize}")
+        with array.device:
+            capsule = plain.__dlpack__(stream=-1)  # no waiting: we join the current stream
+        return capsule if code is None else _native.retyped(capsule, code)
 
     def place(self, array: Array) -> tuple[_native.Device, int]:
-        return _device(True, array.device.id), self.module.cuda.get_current_stream().ptr
+        with array.device:
+            return _device(True, array.device.id), self.module.cuda.get_current_stream().ptr
+
+    def empty(self, like: Array, shape: Sequence[int], dtype: Any = None) -> Array:
+        with like.device:
+            return super().empty(like, shape, dtype)
+
+    def cast(self, array: Array, dtype: Any) -> Array:
+        with array.device:
+            return super().cast(array, dtype)
+
+    def contiguous(self, array: Array) -> Array:
+        with array.device:
+            return super().contiguous(array)
+
+    def is_on_gpu(self, array: Array) -> bool:
+        return True
 
     def storage(self, like: Array, size: int) -> Array:
-        return self.module.empty(size, np.uint8)
+        return self.empty(like, (size,), np.uint8)
 
 
 class _Torch(Library):
@@ -168,6 +197,9 @@ class _Torch(Library):
 
     def note_write(self, array: Array) -> None:
         self.module.autograd.graph.increment_version(array)
+
+    def is_on_gpu(self, array: Array) -> bool:
+        return bool(array.is_cuda)
 
     def storage(self, like: Array, size: int) -> Array:
         if like.is_cpu:

@@ -1,5 +1,6 @@
 """Matmul by a packed weight."""
 
+import math
 from collections.abc import Sequence
 
 from . import _native
@@ -9,7 +10,7 @@ from ._weight import GATE_LAYOUTS, PackedWeight
 
 _NO_EPILOGUE = 1
 _COUNTS, _END_OFFSETS = 1, 2
-_GPU_WORKSPACE_BYTES = 4 << 20
+_SPLIT_K_BYTES = 32 << 20
 
 # The library's number for each, or else its expression, and whether it is gated.
 _ACTIVATIONS: dict[str | None, tuple[int, Expression | None, bool]] = {
@@ -59,6 +60,13 @@ def _as_rows(library: Library, operand: Array, shape: Sequence[int]) -> Array:
     )
 
 
+def _gpu_workspace_bytes(x: Array) -> int:
+    """Tokens whose rows are no multiple of 16 bytes are copied there, into padded rows."""
+    *tokens, k = x.shape
+    padded = 0 if k * x.itemsize % 16 == 0 else math.prod(tokens) * (k + 64) * x.itemsize
+    return int(_SPLIT_K_BYTES + padded)
+
+
 def _run(
     x: Array,
     w: PackedWeight,
@@ -96,7 +104,7 @@ def _run(
         bias = library.adopt(bias)
 
     extras = None
-    on_gpu = getattr(x, "is_cuda", False)
+    on_gpu = library.is_on_gpu(x)
     if groups is not None or expression is not None or operands or on_gpu:
         if operands and expression is None:
             raise _native.Error("operands need an Expression as the activation")
@@ -105,7 +113,7 @@ def _run(
             groups[1] if groups else 0,
             expression._program(True, len(operands)) if expression else None,
             [export(_as_rows(library, operand, shape)) for operand in operands],
-            export(library.storage(x, _GPU_WORKSPACE_BYTES)) if on_gpu else None,
+            export(library.storage(x, _gpu_workspace_bytes(x))) if on_gpu else None,
         )
     try:
         done = _native.linear(
