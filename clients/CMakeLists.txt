@@ -48,6 +48,7 @@ add_library(weftlt_client STATIC
   common/fill.cpp
   common/gemm.cpp
   common/gemm_spec.cpp
+  common/trials.cpp
   common/matrix.cpp
   common/tensor.cpp)
 target_link_libraries(weftlt_client
@@ -57,6 +58,7 @@ target_link_libraries(weftlt_client
 # Only what calls a device shares a batch, so that the rest links without the CUDA runtime.
 set_target_properties(weftlt_client PROPERTIES UNITY_BUILD_MODE GROUP)
 set_source_files_properties(common/device.cpp common/fill.cpp common/gemm.cpp common/gemm_spec.cpp
+  common/trials.cpp
   common/matrix.cpp common/tensor.cpp PROPERTIES UNITY_GROUP device)
 
 # What a program links to run on real hardware.

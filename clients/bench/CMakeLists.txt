@@ -6,6 +6,7 @@ add_library(weftlt_bench STATIC
   mode_matmul.cpp
   mode_models.cpp
   mode_pack.cpp
+  mode_self_test.cpp
   mode_suite.cpp
   mode_tensor.cpp
   mode_tune.cpp

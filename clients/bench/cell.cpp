@@ -17,9 +17,11 @@ std::size_t rotationFor(const client::Gemm& gemm, const Options& options) {
 }
 
 reference::Verdict verify(client::Gemm& gemm, const weftLtMatmulHeuristicResult_t& algo) {
-  constexpr std::int64_t kTokens = 8;
+  // The oracle would keep a GPU waiting for minutes on all the rows.
+  reference::Sample sample{.columns = 8};
+  if (!gemm.device().isCpu()) sample.rows = 509;
   gemm.run(&algo.algo, gemm.device().allocate(algo.workspaceSize));
-  reference::Verdict verdict = gemm.judge(kTokens);
+  reference::Verdict verdict = gemm.judge(sample);
   if (!verdict.passed()) fmt::print(stderr, "weftlt-bench: {}\n", verdict.firstWrong);
   return verdict;
 }
@@ -32,7 +34,10 @@ CellTimer::CellTimer(const client::Device& device, const Options& options)
 const char* CellTimer::chooseRoof(const GemmSpec& spec, bool cold, Contest& contest) const {
   if (!cpuRoof_) {
 #ifdef WEFTLT_HAVE_CUDA
-    contest.roofSeconds = [seconds = spec.bytes() / nominalBandwidth(device_)] { return seconds; };
+    const double memory = spec.bytes() / nominalBandwidth(device_);
+    const double compute = spec.flops() / nominalFlops(device_, spec);
+    contest.roofSeconds = [=] { return std::max(memory, compute); };
+    if (compute > memory) return "mma";
 #endif
     return "dram";
   }
@@ -73,6 +78,13 @@ Row CellTimer::measure(const Layer& layer, client::Gemm& gemm,
     row["speedup"] = outcome.rivals[fastest].speedup;
     for (std::size_t i = 0; i < peers.size(); ++i)
       row["speedups"][peers[i]] = outcome.rivals[i].speedup;
+  }
+  if (!device_.isCpu()) {
+    const int calls = callsToTime(device_, contest.ours);
+    row["eager_us"] = timeByTheClock(device_, contest.ours, calls) * 1e6;
+    if (!peers.empty())
+      row["peer_eager_us"] =
+          timeByTheClock(device_, contest.rivals[outcome.fastestRival()], calls) * 1e6;
   }
   if (options_.verify) {
     const reference::Verdict verdict = verify(gemm, algo);

@@ -123,6 +123,7 @@ po::options_description runFlags() {
       ("algo_method", word("heuristic"), "heuristic, all or index")
       ("requested_solution", number(1), "How many of the heuristic's kernels to run; -1 is all")
       ("solution_index", number(-1), "Id of the kernel, for --algo_method index")
+      ("self-test", "Verify every kernel that this machine offers, and print a report")
       ("replay", file(), "Run each distinct weftlt-bench or hipblaslt-bench command of this log")
       ("tune", file(), "Time every kernel on the matmul, the --model or the --replay, and put the "
                        "winners in this file, for WEFTLT_TUNING_FILE");

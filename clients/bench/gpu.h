@@ -12,8 +12,14 @@ double timeOnGpu(const client::Device& device, const Contender& contender, int c
 double timeCopyOnGpu(const client::Device& device, const client::Buffer& to,
                      const client::Buffer& from);
 
+/// Its name and its driver.
+std::string describeGpu(const client::Device& device);
+
 /// Bytes per second, from the memory's clock and width.
 double nominalBandwidth(const client::Device& device);
+
+/// Per second, of the tensor cores at the highest clock, or of plain multiply-adds for wide tokens.
+double nominalFlops(const client::Device& device, const client::GemmSpec& spec);
 
 /// cuBLASLt at its best: the fastest of the algos that its heuristic offers, on plain weights.
 Contender cublasLtPeer(const client::Gemm& gemm, std::size_t rotatingBytes);

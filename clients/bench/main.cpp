@@ -23,6 +23,7 @@ std::vector<Job> jobsOf(const Options& options) {
 }
 
 bool run(const Options& options) {
+  if (options.selfTest) return runSelfTest(options);
   if (options.function == Function::pack) return runPack(openDevice(options), options);
   if (options.function == Function::permute) return runPermute(openDevice(options), options);
   if (options.function == Function::elementwise)

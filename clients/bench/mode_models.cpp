@@ -1,4 +1,5 @@
 // The layers of models over a range of N, as a table.
+#include <cmath>
 #include <cstdio>
 
 #include "bench/cell.h"
@@ -17,6 +18,7 @@ void printHeading(const client::Device& device, const Options& options) {
              options.rounds);
   fmt::print("{:16} {:7} {:>6} {:>6} {:>5}  {:20} {:>10} {:>9} {:>6} {:>9}", "model", "layer", "M",
              "K", "N", "kernel", "us", "GFLOP/s", "GB/s", "of roof");
+  if (!device.isCpu()) fmt::print(" {:>9} {:>9}", "eager us", "peer's");
   if (options.verify) fmt::print(" {:>14}", "error");
   if (!options.peer.empty()) fmt::print(" {:>7}  over {}", "speedup", options.peer);
   fmt::print("\n");
@@ -29,6 +31,8 @@ void printLine(const Row& row) {
              text("model"), text("layer"), number("m"), number("k"), number("n"), text("kernel"),
              number("us"), number("gflops"), number("gb_per_s"), 100 * number("of_roof"),
              text("roof"));
+  if (row.contains("eager_us"))
+    fmt::print(" {:9.1f} {:9.1f}", number("eager_us"), row.value("peer_eager_us", std::nan("")));
   if (row.contains("verified")) {
     fmt::print(" {:8.1e} {:5}", number("norm_error"), row["verified"] ? "ok" : "WRONG");
   }

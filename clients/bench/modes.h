@@ -7,6 +7,7 @@ namespace weftlt::bench {
 
 bool runMatmuls(const std::vector<Job>& jobs, bool json);
 bool runTuning(const std::vector<Job>& jobs, const Options& options);
+bool runSelfTest(const Options& options);
 
 bool runSuite(const client::Device& device, const Options& options);
 bool runModels(const client::Device& device, const Options& options);

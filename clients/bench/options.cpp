@@ -75,6 +75,8 @@ void readMode(const Flags& flags, Options& options) {
     }
   };
   keepApart("suite", {"replay", "tune", "peer", "precision", "sizem", "sizen", "sizek"});
+  keepApart("self-test", {"suite", "replay", "tune", "model", "peer", "function", "json",
+                          "precision", "sizem", "sizen", "sizek"});
   keepApart("replay", {"model", "precision", "sizem", "sizen", "sizek"});
   keepApart("tune", {"peer", "solution_index"});
   for (const char* name : {"peer", "model", "replay", "tune", "suite"}) {
@@ -84,6 +86,7 @@ void readMode(const Flags& flags, Options& options) {
   if (flags.given("sections") && !flags.given("suite"))
     throw std::invalid_argument("--sections needs --suite");
 
+  options.selfTest = flags.given("self-test");
   if (flags.given("peer")) options.peer = flags.text("peer");
   if (flags.given("replay")) options.replay = flags.text("replay");
   if (flags.given("tune")) options.tune = flags.text("tune");
@@ -122,7 +125,7 @@ Flags readFlags(const std::vector<std::string>& words) {
 Options parseLoggedCommand(const std::vector<std::string>& words, bool isOurs) {
   const Flags flags = readFlags(words);
   refuseUnsupported(flags);
-  constexpr std::array kOtherModes{"model", "suite", "replay", "help", "version"};
+  constexpr std::array kOtherModes{"model", "suite", "replay", "self-test", "help", "version"};
   if (flags.text("function") != "matmul" ||
       std::ranges::any_of(kOtherModes, [&](const char* name) { return flags.given(name); }))
     throw std::invalid_argument("only the command of one matmul can be replayed");

@@ -48,6 +48,7 @@ struct Options {
   std::vector<std::int64_t> permutation;
   std::string op;
 
+  bool selfTest = false;
   bool verify = false;
   bool json = false;
   bool printKernel = false;

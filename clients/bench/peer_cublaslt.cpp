@@ -54,7 +54,9 @@ class Layer {
         product_(gemm.spec().gated() ? device_.replicate(gemm.d.buffer, 2) : output_),
         workspace_(device_.allocateResident(kWorkspaceBytes)) {
     const GemmSpec& spec = gemm.spec();
-    WEFTLT_CALL(cublasLtMatmulDescInit_internal, &desc_, sizeof desc_, CUBLAS_COMPUTE_32F,
+    WEFTLT_CALL(cublasLtMatmulDescInit_internal, &desc_, sizeof desc_,
+                spec.a.type == WEFTLT_R_32F ? static_cast<cublasComputeType_t>(spec.computeType)
+                                            : CUBLAS_COMPUTE_32F,
                 CUDA_R_32F);
     set(CUBLASLT_MATMUL_DESC_TRANSA, spec.transA ? CUBLAS_OP_T : CUBLAS_OP_N);
     set(CUBLASLT_MATMUL_DESC_TRANSB, spec.transB ? CUBLAS_OP_T : CUBLAS_OP_N);

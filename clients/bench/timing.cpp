@@ -36,6 +36,10 @@ double timeCalls(const client::Device& device, const Contender& contender, int c
 #ifdef WEFTLT_HAVE_CUDA
   if (!device.isCpu()) return timeOnGpu(device, contender, calls);
 #endif
+  return timeByTheClock(device, contender, calls);
+}
+
+double timeByTheClock(const client::Device& device, const Contender& contender, int calls) {
   const auto start = std::chrono::steady_clock::now();
   for (int i = 0; i < calls; ++i) contender.call();
   device.synchronize();

@@ -40,6 +40,9 @@ class Rotation {
 double timeCalls(const client::Device& device, const Contender& contender, int coldCalls,
                  int calls);
 
+/// The same from the host, which on a GPU counts the launches too.
+double timeByTheClock(const client::Device& device, const Contender& contender, int calls);
+
 /// How many calls take long enough to time well.
 int callsToTime(const client::Device& device, const Contender& contender);
 

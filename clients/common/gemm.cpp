@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <string_view>
 
 namespace weftlt::client {
 namespace {
@@ -184,9 +183,7 @@ std::string GemmProblem::tuningEntry(const weftLtMatmulAlgo_t& algo) const {
 
 void Gemm::run(const weftLtMatmulAlgo_t* algo, const Buffer& workspace) {
   const weftLtMatmulAlgo_t chosen = algo != nullptr ? *algo : algos(workspace.size())[0].algo;
-  const std::string_view kernel = weftLtMatmulAlgoGetName(&chosen);
-  shortSums_ = reference::bitsIn(spec_.a.type) == 8 &&
-               (kernel.starts_with("sm90") || kernel.starts_with("cublaslt"));
+  lastKernel_ = weftLtMatmulAlgoGetName(&chosen);
   if (spec_.amaxD) scalars_.set(kAmax, 0, HUGE_VAL);
   d.poison();
   if (spec_.cIsD) std::ranges::copy(c.buffer, d.data);
@@ -220,12 +217,18 @@ weftLtStatus_t Gemm::launch(const GemmPointers& pointers, const weftLtMatmulAlgo
 }
 
 reference::Operands Gemm::operandsWith(const reference::View& result) const {
-  return {a, b, c, bias, result, rowAlpha, rowScale, residual, scalesA, scalesB, shortSums_};
+  const bool cublasLt = lastKernel_.starts_with("cublaslt");
+  const bool shortSums = reference::bitsIn(spec_.a.type) == 8 &&
+                         reference::bitsIn(spec_.b.type) == 8 &&
+                         (cublasLt || lastKernel_.starts_with("sm90") || lastKernel_ == "sm89_fp8");
+  return {a,       b,        c,         bias,
+          result,  rowAlpha, rowScale,  residual,
+          scalesA, scalesB,  shortSums, cublasLt && spec_.a.type == WEFTLT_R_32F};
 }
 
-reference::Verdict Gemm::judge(std::int64_t mostColumns) const {
-  reference::Verdict verdict = reference::judge(spec_, operandsWith(d), mostColumns);
-  if (spec_.amaxD && mostColumns >= spec_.n && verdict.checked > 0 &&
+reference::Verdict Gemm::judge(reference::Sample sample) const {
+  reference::Verdict verdict = reference::judge(spec_, operandsWith(d), sample);
+  if (spec_.amaxD && sample.columns >= spec_.n && sample.rows >= spec_.m && verdict.checked > 0 &&
       !(std::fabs(amax() - verdict.amax) <= verdict.amaxError) && verdict.wrong++ == 0) {
     verdict.firstWrong =
         "the amax is " + std::to_string(amax()) + "; it should be " + std::to_string(verdict.amax);
@@ -234,7 +237,7 @@ reference::Verdict Gemm::judge(std::int64_t mostColumns) const {
 }
 
 bool Gemm::resembles(const reference::View& result) const {
-  const reference::Verdict verdict = reference::judge(spec_, operandsWith(result), 1);
+  const reference::Verdict verdict = reference::judge(spec_, operandsWith(result), {1, 1024});
   return result.shape.type == WEFTLT_R_32I ? verdict.passed() : verdict.normError < 0.02;
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <array>
-#include <limits>
+#include <string_view>
 #include <vector>
 
 #include "common/device.h"
@@ -79,8 +79,7 @@ class Gemm : public GemmProblem {
   weftLtStatus_t launch(const GemmPointers& pointers, const weftLtMatmulAlgo_t* algo,
                         const Buffer& workspace = {}, weftLtStream_t stream = nullptr) const;
 
-  reference::Verdict judge(
-      std::int64_t mostColumns = std::numeric_limits<std::int64_t>::max()) const;
+  reference::Verdict judge(reference::Sample sample = {}) const;
 
   /// A loose check that another library's result, however it rounds, is of this problem.
   bool resembles(const reference::View& result) const;
@@ -97,7 +96,7 @@ class Gemm : public GemmProblem {
   Matrix scalars_;
   Buffer groups_;
   std::array<Buffer, 4> pointerArrays_;
-  bool shortSums_ = false;  // in the last run
+  std::string_view lastKernel_;
   alignas(double) std::array<std::byte, sizeof(double)> alpha_{}, beta_{};
 };
 

@@ -109,6 +109,7 @@ MatmulDesc GemmSpec::describe() const {
   desc.set(WEFTLT_MATMUL_DESC_EPILOGUE_ACT_ARG1_EXT, clampUpper);
   desc.set(WEFTLT_MATMUL_DESC_GATE_LAYOUT, gateLayout);
   desc.set(WEFTLT_MATMUL_DESC_BIAS_BATCH_STRIDE, biasBatchStride);
+  desc.set(WEFTLT_MATMUL_DESC_SM_COUNT_TARGET, smCountTarget);
   desc.set(WEFTLT_MATMUL_DESC_BATCH_INVARIANT, std::int32_t{batchInvariant ? 1 : 0});
   desc.set(WEFTLT_MATMUL_DESC_FAST_ACCUM, static_cast<std::int8_t>(fastAccumulation));
   desc.set(WEFTLT_MATMUL_DESC_GROUP_MODE, groupMode);

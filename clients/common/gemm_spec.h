@@ -35,6 +35,7 @@ struct GemmSpec : reference::Operation {
 
   weftLtDataType_t scaleType = WEFTLT_R_32F;
   bool batchInvariant = false;
+  std::int32_t smCountTarget = 0;
   bool alphaVector = false;
   bool amaxD = false;
 

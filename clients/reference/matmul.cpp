@@ -69,7 +69,8 @@ class Judge {
         operands_(operands),
         epsilon_(spacing(isWide(operands.d.shape.type) ? WEFTLT_R_64F : WEFTLT_R_32F, 1)) {}
 
-  void judgeBatch(std::int64_t expert, const std::vector<std::int64_t>& columns) {
+  void judgeBatch(std::int64_t expert, const std::vector<std::int64_t>& rows,
+                  const std::vector<std::int64_t>& columns) {
     if (columns.empty()) return;
     const std::int64_t batch = tokenBatch(expert);
     const std::int64_t scaleBatch = operands_.scalesB.batches > 1 ? expert : batch;
@@ -81,7 +82,7 @@ class Judge {
       if (const std::int64_t group = roundedGroup()) tokens.back().allowRounding(group);
     }
     const bool gated = isGated(operation_.activation);
-    for (std::int64_t row = 0; row < operands_.d.shape.rows; ++row) {
+    for (const std::int64_t row : rows) {
       const auto [mainRow, upRow] = gated ? gateAndUpRows(row) : std::pair(row, row);
       const Line main(operands_.a, operands_.scalesA, operation_.transA, mainRow, expert, expert);
       const Line up =
@@ -129,6 +130,12 @@ class Judge {
 
   /// Short sums are cut, not rounded, at every 32 of K, and are moved to f32 at every 128.
   double cuttingError(double depth) const {
+    if (operands_.cutsOperands) {
+      const weftLtComputeType_t type = operation_.computeType;
+      if (type == WEFTLT_COMPUTE_32F_FAST_16BF) return 0x1p-6;
+      if (type == WEFTLT_COMPUTE_32F_FAST_16F || type == WEFTLT_COMPUTE_32F_FAST_TF32)
+        return 0x1p-9;
+    }
     if (!operands_.shortSums) return 0;
     return 0x1p-13 * std::ceil((operation_.fastAccumulation ? depth : 128) / 32);
   }
@@ -214,6 +221,13 @@ class Judge {
   double squaredNorm_ = 0;
 };
 
+std::vector<std::int64_t> evenlySpaced(std::int64_t first, std::int64_t count, std::int64_t most) {
+  std::vector<std::int64_t> indices(std::min(count, most), first);
+  for (std::int64_t i = 1; i < std::ssize(indices); ++i)
+    indices[i] += i * (count - 1) / (std::ssize(indices) - 1);
+  return indices;
+}
+
 }  // namespace
 
 double activate(Activation activation, double x, double lower, double upper) {
@@ -235,16 +249,14 @@ double activate(Activation activation, double x, double lower, double upper) {
   return x;
 }
 
-Verdict judge(const Operation& operation, const Operands& operands, std::int64_t mostColumns) {
+Verdict judge(const Operation& operation, const Operands& operands, Sample sample) {
   Judge judge(operation, operands);
   std::int64_t first = 0;
   for (std::int64_t batch = 0; batch < operands.a.shape.batches; ++batch) {
     const bool grouped = operation.groupMode != WEFTLT_GROUP_MODE_NONE;
     const std::int64_t count = grouped ? operation.groupCounts[batch] : operands.d.shape.cols;
-    std::vector<std::int64_t> columns(std::min(count, mostColumns), first);
-    for (std::int64_t i = 1; i < std::ssize(columns); ++i)
-      columns[i] += i * (count - 1) / (std::ssize(columns) - 1);
-    judge.judgeBatch(batch, columns);
+    judge.judgeBatch(batch, evenlySpaced(0, operands.d.shape.rows, sample.rows),
+                     evenlySpaced(first, count, sample.columns));
     if (operation.groupsShareTokens()) first += count;
   }
   return judge.verdict();

@@ -54,6 +54,8 @@ struct Operands {
   ScaleView scalesB = {};
   /// Whether the kernel uses FP8 tensor cores, which keep about 14 bits of a sum.
   bool shortSums = false;
+  /// Whether the kernel may cut f32 operands to the bits that a FAST compute type names.
+  bool cutsOperands = false;
 };
 
 struct Verdict {
@@ -74,9 +76,13 @@ struct Verdict {
   bool passed() const { return wrong == 0; }
 };
 
-/// Compares D with the true result, in all of its rows and in up to `mostColumns` columns, evenly
-/// spaced from the first to the last.
-Verdict judge(const Operation& operation, const Operands& operands,
-              std::int64_t mostColumns = std::numeric_limits<std::int64_t>::max());
+/// The most columns and rows to judge. They are evenly spaced from the first to the last.
+struct Sample {
+  std::int64_t columns = std::numeric_limits<std::int64_t>::max();
+  std::int64_t rows = std::numeric_limits<std::int64_t>::max();
+};
+
+/// Compares D with the true result.
+Verdict judge(const Operation& operation, const Operands& operands, Sample sample = {});
 
 }  // namespace weftlt::reference

@@ -31,7 +31,7 @@ set_target_properties(weftlt_library_tests PROPERTIES UNITY_BUILD OFF)
 target_precompile_headers(weftlt_library_tests PRIVATE support.h)
 
 if(WEFTLT_HAVE_CUDA)
-  target_sources(weftlt_library_tests PRIVATE gpu_test.cpp)
+  target_sources(weftlt_library_tests PRIVATE cublaslt_test.cpp gpu_kernel_test.cpp gpu_test.cpp)
 endif()
 
 add_executable(weftlt-tests)
@@ -93,13 +93,16 @@ if(WEFTLT_HAVE_CUDA)
   target_link_libraries(weftlt-tests-emulated PRIVATE weftlt_emulator)
   set(gpu_code ${CMAKE_CURRENT_BINARY_DIR}/gpu_code)
   set_target_properties(weftlt_cuda_kernels PROPERTIES
-    CUDA_COMPILER_LAUNCHER "${CMAKE_CURRENT_SOURCE_DIR}/keep_gpu_code.sh;${gpu_code}")
-  foreach(architecture IN ITEMS sm_80 sm_90)
-    add_test(NAME slow.gpu.code.${architecture} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_gpu_code.sh
-      ${gpu_code} ${CUDAToolkit_BIN_DIR}/ptxas ${architecture})
+    CUDA_COMPILER_LAUNCHER "${CMAKE_CURRENT_SOURCE_DIR}/machine_code/keep_ptx.sh;${gpu_code}")
+  foreach(architecture IN ITEMS 80 90)
+    if(WEFTLT_BUILD_PYTHON)
+      add_test(NAME slow.gpu.code.sm_${architecture}
+        COMMAND ${Python_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/machine_code/check.py
+          ${gpu_code} ${CUDAToolkit_BIN_DIR}/ptxas ${architecture})
+    endif()
   endforeach()
   add_test(NAME slow.gpu.architectures
-    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_gpu_architectures.sh ${PROJECT_SOURCE_DIR})
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/machine_code/check_architectures.sh ${PROJECT_SOURCE_DIR})
 endif()
 
 # A sanitizer adds symbols and a runtime of its own, which these checks would trip over.

@@ -73,7 +73,7 @@ TEST(CpuThreads, AnyCountGivesQuantisedExpertsTheSameRightBits) {
     spec.batches = static_cast<std::int32_t>(counts.size());
     Gemm gemm(cpuWith(1), spec);
     gemm.run();
-    EXPECT_EQ(gemm.judge(3).firstWrong, "");
+    EXPECT_EQ(gemm.judge({.columns = 3}).firstWrong, "");
     const auto alone = bytesOf(gemm.d.buffer);
     for (const int threads : {2, 7}) {
       check(weftLtSetThreadCount(gemm.device(), threads));
@@ -111,7 +111,7 @@ TEST(CpuThreads, ManyCallersShareOneHandle) {
       spec.seed = seed;
       Gemm gemm(device, spec);
       gemm.run();
-      EXPECT_TRUE(gemm.judge(1).passed());
+      EXPECT_TRUE(gemm.judge({.columns = 1}).passed());
       const auto first = bytesOf(gemm.d.buffer);
       for (int round = 0; round < 5; ++round) {
         gemm.run();

@@ -119,7 +119,7 @@ TEST(CpuFaults, AChildForkedUnderLoadCanMultiply) {
   for (int round = 0; round < 10; ++round) {
     EXPECT_TRUE(holdsInChild([&] {
       gemm.run();
-      return gemm.judge(1).passed();
+      return gemm.judge({.columns = 1}).passed();
     }));
   }
 }

@@ -1,11 +1,7 @@
 // What only the CUDA back end promises. These run on a GPU, or on the emulator.
-#include <dlfcn.h>
-
 #include <algorithm>
-#include <cstdlib>
-#include <set>
 
-#include "tests/support.h"
+#include "tests/gpu_support.h"
 
 namespace weftlt::test {
 namespace {
@@ -15,118 +11,34 @@ using testing::Contains;
 using testing::Each;
 using testing::Not;
 
-constexpr int kHints = 4;
-
-auto handsOn() { return Contains(HasSubstr("handed on")); }
-
-bool emulated() { return std::getenv("WEFTLT_TEST_EMULATED") != nullptr; }
-
-class Gpu : public testing::Test {
- protected:
-  void SetUp() override {
-    if (device.isCpu()) GTEST_SKIP() << "the device under test is not a GPU";
-  }
-
-  std::string firstChoice(const GemmSpec& spec, std::size_t workspace = 32 << 20) const {
-    return weftLtMatmulAlgoGetName(&Gemm(device, spec).algos(workspace)[0].algo);
-  }
-
-  bool isHopper() const {
-    int major = 0;
-    check(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, device.index()));
-    return major == 9;
-  }
-
-  Device device = testDevice();
-};
-
-/// Each tensor-core kernel by itself, on problems deep and wide enough to go round its ring of
-/// stages and through several tiles. The parameter is the kernel's source file.
-class GpuKernel : public Gpu, public testing::WithParamInterface<std::string> {};
-INSTANTIATE_TEST_SUITE_P(, GpuKernel, testing::Values("decode", "pipelined", "hopper"),
-                         [](const auto& file) { return file.param; });
-
-TEST_P(GpuKernel, IsExactThroughManyStagesAndTiles) {
-  const std::string prefix = GetParam() == "decode"      ? "sm80_decode"
-                             : GetParam() == "pipelined" ? "sm80_prefill"
-                                                         : "sm90_prefill";
-  std::vector specs{layer(WEFTLT_R_16BF, 37, 5, 2083), layer(WEFTLT_R_16F, 130, 70, 600),
-                    layer(WEFTLT_R_16BF, 2 * 144, 270, 88), layer(WEFTLT_R_16F, 47, 13, 1064),
-                    layer(WEFTLT_R_16BF, 530, 20, 296)};
-  specs[2].activation = Activation::reglu;
-  specs[3].d.ld = 48;
-  specs[3].placement = Placement::aligned;
-  specs[4].bias = true;
-  specs.resize(8, layer(WEFTLT_R_8F_E4M3, 130, 9, 1300));
-  for (std::size_t i = 5; i < specs.size(); ++i) specs[i].d.type = WEFTLT_R_32F;
-  specs[5].a.scales = specs[5].b.scales = {WEFTLT_MATMUL_MATRIX_SCALE_VEC128_32F};
-  specs[6].a.type = specs[6].b.type = WEFTLT_R_8I;
-  specs[7].a.type = WEFTLT_R_4U;
-  specs[7].b.type = WEFTLT_R_16BF;
-  specs[7].a.scales = {WEFTLT_MATMUL_MATRIX_SCALE_GROUP_PANELS, WEFTLT_R_16F, 32, true};
-
-  if (GetParam() == "hopper" && !isHopper()) GTEST_SKIP() << "this GPU is not sm_90";
-  CapturedLog log(kHints);
-  for (const GemmSpec& spec : specs) {
-    Gemm gemm(device, spec);
-    std::set<std::string> offered, ranItself;
-    for (const std::size_t workspace : {std::size_t{0}, std::size_t{1} << 20}) {
-      for (const auto& algo : gemm.algos(workspace)) {
-        const std::string name = weftLtMatmulAlgoGetName(&algo.algo);
-        if (!name.starts_with(prefix)) continue;
-        offered.insert(name);
-        if (workspace > 0 && algo.workspaceSize == 0) continue;
-        gemm.run(&algo.algo, device.allocate(algo.workspaceSize, Placement::atEnd));
-        ASSERT_EQ(gemm.judge().inexact, 0) << describe(spec) << ": " << gemm.judge().firstWrong;
-        ASSERT_TRUE(gapsAreUntouched(gemm.d));
-        if (!testing::Value(log.take(), handsOn())) ranItself.insert(name);
-      }
-    }
-    const bool takesIt = GetParam() != "hopper" || !reference::isInteger(spec.a.type);
-    EXPECT_EQ(!offered.empty(), takesIt) << describe(spec);
-    EXPECT_EQ(ranItself, offered) << describe(spec);
-  }
-}
-
 TEST_F(Gpu, TheLogSaysWhenAKernelHandsItsCallOn) {
   GemmSpec spec = layer(WEFTLT_R_16F, 32, 4, 64);
   Gemm aligned(device, spec);
   spec.a.pointerArray = true;
   Gemm unknown(device, spec);
   spec.a.pointerArray = spec.a.swizzle = false;
-  spec.activation = Activation::relu;
+  spec.activation = Activation::gelu;
   Gemm plain(device, spec);
   const auto decode = aligned.algoById(111).algo, cublasLt = plain.algoById(201).algo;
 
-  CapturedLog log(kHints);
+  CapturedLog log(kTraces | kHints);
   aligned.run(&decode);
   EXPECT_THAT(log.take(), Not(handsOn()));
   unknown.run(&decode);
-  EXPECT_THAT(log.take(), Contains(HasSubstr("handed on to sm80_prefill, since A is not")));
+  EXPECT_THAT(log.take(),
+              testing::AllOf(Contains(HasSubstr("handed on to sm80_prefill, since A is not")),
+                             Contains(HasSubstr("kernel=sm80_prefill")),
+                             Not(Contains(HasSubstr("kernel=sm80_decode")))));
   plain.run(&cublasLt, device.allocate(1 << 20));
   EXPECT_THAT(log.take(), Not(handsOn()));
   plain.run(&cublasLt);
   EXPECT_THAT(log.take(), Contains(HasSubstr("since the workspace is too small")));
 }
 
-TEST_F(Gpu, TheHeuristicPutsCublasLtFirstForPlainLayoutsOnly) {
-  GemmSpec spec = layer(WEFTLT_R_16BF, 2048, 4, 1024);
-  EXPECT_EQ(firstChoice(spec), "sm80_decode");
-  spec.n = 1024;
-  EXPECT_THAT(firstChoice(spec), HasSubstr("prefill"));
-  spec.a.swizzle = false;
-  EXPECT_EQ(firstChoice(spec), "cublaslt_first");
-  spec.activation = Activation::relu;
-  EXPECT_EQ(firstChoice(spec), "cublaslt_first");
-  EXPECT_EQ(firstChoice(spec, 0), "sm80_prefill");  // the finish needs a workspace
-  EXPECT_EQ(firstChoice(layer(WEFTLT_R_32F, 256, 4, 256)), "cuda_general");
-}
-
 TEST_F(Gpu, DecodeSplitsKWhenMIsSmallAndGivesTheSameBitsEachTime) {
-  GemmSpec spec = GemmSpec::linear(WEFTLT_R_16BF, 2 * 13, 9, 5000);
+  GemmSpec spec = GemmSpec::linear(WEFTLT_R_16BF, 2 * 13, 7, 17000);
   spec.d.type = WEFTLT_R_32F;
   spec.activation = Activation::swiglu;
-  spec.batches = 2;
   Gemm gemm(device, spec);
   const auto algo = gemm.algos(1 << 20)[0];
   ASSERT_GT(algo.workspaceSize, 0);
@@ -151,24 +63,6 @@ TEST_F(Gpu, EveryAlgoCopesWithLessWorkspaceThanItAskedFor) {
       }
     }
   }
-}
-
-TEST_F(Gpu, CublasLtTakesTokensInSlabsThatFitTheWorkspace) {
-  GemmSpec spec = layer(WEFTLT_R_16BF, 48, 300, 16);
-  spec.a.swizzle = false;
-  spec.activation = Activation::reglu;
-  spec.bias = true;
-  spec.beta = 1;
-  Gemm gemm(device, spec);
-  gemm.run(nullptr, device.allocate(30000));
-  EXPECT_EQ(gemm.judge().inexact, 0);
-  if (!emulated()) return;
-
-  void* standIn = dlopen(std::getenv("WEFTLT_CUBLASLT_LIBRARY"), RTLD_NOW);
-  const auto matmulCount = reinterpret_cast<int (*)()>(dlsym(standIn, "weftltCublasLtMatmulCount"));
-  const int before = matmulCount();
-  gemm.run(nullptr, device.allocate(30000));
-  EXPECT_EQ(matmulCount() - before, 3);
 }
 
 TEST_F(Gpu, AHandleMadeAndFirstUsedDuringCaptureReplays) {
@@ -317,7 +211,38 @@ TEST_F(Gpu, ConvertsToTheSameBytesAsTheCpuEvenForNan) {
   }
 }
 
+TEST_F(Gpu, TakesMemoryThatTheCapturedGraphAllocates) {
+  const Gemm gemm(device, layer(WEFTLT_R_16BF, 32, 4, 64));
+  const std::size_t bytes = gemm.b.buffer.size();
+  const client::Graph graph(device.stream(), [&] {
+    client::GemmPointers pointers = gemm.pointers();
+    void* tokens = nullptr;
+    check(cudaMallocAsync(&tokens, bytes, device.stream()));
+    check(weftLtRepack(device, gemm.b.layout(), gemm.b.data, gemm.b.layout(), tokens,
+                       device.stream()));
+    pointers.b = tokens;
+    check(gemm.launch(pointers, nullptr, {}, device.stream()));
+    check(cudaFreeAsync(tokens, device.stream()));
+  });
+  graph.launch();
+  device.synchronize();
+  EXPECT_EQ(gemm.judge().inexact, 0);
+}
+
+TEST_F(Gpu, TakesHostMemoryIfItCanReadIt) {
+  if (attribute(cudaDevAttrPageableMemoryAccess) == 0) GTEST_SKIP() << "this GPU cannot";
+  const Gemm gemm(device, layer(WEFTLT_R_16F, 16, 2, 32));
+  const Buffer host = Buffer::onHost(gemm.b.buffer.size());
+  std::ranges::copy(gemm.b.buffer, host.data());
+  client::GemmPointers pointers = gemm.pointers();
+  pointers.b = host.data();
+  check(gemm.launch(pointers, nullptr));
+  device.synchronize();
+  EXPECT_EQ(gemm.judge().inexact, 0);
+}
+
 TEST_F(Gpu, RefusesHostMemory) {
+  if (attribute(cudaDevAttrPageableMemoryAccess) != 0) GTEST_SKIP() << "this GPU can read it";
   const Gemm gemm(device, layer(WEFTLT_R_16F, 16, 2, 32));
   const Buffer host = Buffer::onHost(4096);
   client::GemmPointers pointers = gemm.pointers();

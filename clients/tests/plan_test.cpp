@@ -186,7 +186,7 @@ TEST(CpuSlices, AreRightAndGiveTheSameBitsAtEveryThreadCount) {
     for (const auto& algo : std::span(algos).first(2)) {
       check(weftLtSetThreadCount(gemm.device(), 1));
       gemm.run(&algo.algo);
-      ASSERT_EQ(gemm.judge(3).firstWrong, "");
+      ASSERT_EQ(gemm.judge({.columns = 3}).firstWrong, "");
       const auto alone = bytesOf(gemm.d.buffer);
       for (const int threads : {2, 7}) {
         check(weftLtSetThreadCount(gemm.device(), threads));

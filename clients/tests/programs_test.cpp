@@ -20,6 +20,14 @@ TEST(Bench, PrintsHipblasltBenchsColumns) {
   EXPECT_THAT(result.out, testing::EndsWith(",1e-05,1e-05\n"));
 }
 
+TEST(Bench, TheSelfTestNamesEachKernelThatItVerified) {
+  const Result result = bench("--self-test");
+  EXPECT_EQ(result.exitCode, 0);
+  EXPECT_THAT(result.out, testing::ContainsRegex("scalar_decode +ok in [0-9]+ trials"));
+  EXPECT_THAT(result.out, testing::EndsWith("Every kernel is right.\n"));
+  EXPECT_THAT(bench("--self-test --json").errors, HasSubstr("--self-test does not go with --json"));
+}
+
 TEST(Bench, VerifiesWhatItsFlagsAskFor) {
   for (const char* flags :
        {"--transA T --swizzleA -r bf16_r -m 198 -n 4 -k 401 --activation_type swiglu --rotating 4",

@@ -5,9 +5,9 @@ if(NOT WEFTLT_CUDA)
   return()
 endif()
 
-set(every_gpu 80 90)  # Ada runs Ampere's code
 if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-  set(CMAKE_CUDA_ARCHITECTURES ${every_gpu})
+  set(CMAKE_CUDA_ARCHITECTURES 80)  # for CMake's own trial of the compiler
+  set(nothing_asked ON)
 endif()
 
 if(NOT CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
@@ -35,8 +35,11 @@ if(CUDAToolkit_FOUND)
     set(asked ${CMAKE_CUDA_ARCHITECTURES_NATIVE})
   endif()
   list(FILTER asked INCLUDE REGEX "^([89]|[1-9][0-9])[0-9]")  # the kernels need sm_80
-  if(NOT asked)  # "all", or nvcc's own default in a parent project
-    set(asked ${every_gpu})
+  if(nothing_asked OR NOT asked)  # or "all", or nvcc's own default in a parent project
+    set(asked 80 86 89 90)
+    if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.8)
+      list(APPEND asked 100 120)
+    endif()
   endif()
   list(FILTER asked EXCLUDE REGEX "-virtual$")
   list(TRANSFORM asked REPLACE "[^0-9]" "" OUTPUT_VARIABLE WEFTLT_GPU_MACHINE_CODES)

@@ -21,6 +21,8 @@ endforeach()
 add_test(NAME gpu.emulated.sm86 COMMAND weftlt-tests-emulated --gtest_filter=Gpu*:Property.*)
 set_tests_properties(gpu.emulated.sm86 PROPERTIES
   ENVIRONMENT "${emulated_gpu};WEFTLT_TEST_DEVICE=1;WEFTLT_EMULATOR_SEED=2")
+add_test(NAME gpu.emulated.sm121 COMMAND weftlt-tests-emulated --gtest_filter=Gpu.*:GpuCublasLt.*:*/fp8)
+set_tests_properties(gpu.emulated.sm121 PROPERTIES ENVIRONMENT "${emulated_gpu};WEFTLT_TEST_DEVICE=3")
 
 get_target_property(parts weftlt_emulated WEFTLT_PARTS)
 foreach(part IN LISTS parts ITEMS weftlt_emulated)

@@ -34,9 +34,10 @@ struct KeptStack {
 };
 
 /// Ends at a guard page.
-std::byte* freshSharedMemory(std::size_t bytes) {
-  static const client::Buffer kMemory = client::Buffer::onHost(256 << 10);
-  std::byte* start = kMemory.end() - (bytes + 15) / 16 * 16;
+std::byte* freshSharedMemory(std::size_t bytes, std::size_t rank) {
+  static const std::array kMemory{client::Buffer::onHost(256 << 10),
+                                  client::Buffer::onHost(256 << 10)};
+  std::byte* start = kMemory.at(rank).end() - (bytes + 15) / 16 * 16;
   poison(start, bytes);
   return start;
 }
@@ -45,22 +46,30 @@ std::byte* freshSharedMemory(std::size_t bytes) {
 
 void poison(void* memory, std::size_t bytes) { std::memset(memory, 0xFF, bytes); }
 
-float valueOf(DataType type, std::uint16_t bits) {
-  return static_cast<float>(reference::decode(type, &bits));
+std::span<const float> valuesOf(DataType type) {
+  static std::array<std::vector<float>, WEFTLT_R_8F_E5M2 + 1> tables;
+  std::vector<float>& table = tables.at(type);
+  if (table.empty()) {
+    for (unsigned bits = 0; bits < 1U << reference::bitsIn(type); ++bits)
+      table.push_back(static_cast<float>(reference::decode(type, &bits)));
+  }
+  return table;
 }
 
-Block::Block(const BlockShape& shape, const std::function<void()>& body)
-    : shape_(shape),
-      shared_(freshSharedMemory(shape.sharedBytes)),
-      warps_(shape.threads / kWarpSize),
-      alive_(shape.threads),
-      threads_(shape.threads) {
-  require(shape.threads % kWarpSize == 0, "only whole warps are modelled");
-  for (int index = 0; index < shape.threads; ++index) {
+Block::Block(BlockShape shape, Cluster& cluster, const std::function<void()>& body)
+    : shape_(std::move(shape)),
+      cluster_(cluster),
+      shared_(freshSharedMemory(shape_.sharedBytes, cluster.blocks.size())),
+      warps_(shape_.threads / kWarpSize),
+      alive_(shape_.threads),
+      threads_(shape_.threads) {
+  require(shape_.threads % kWarpSize == 0, "only whole warps are modelled");
+  const auto firstStack = static_cast<int>(cluster.blocks.size()) * shape_.threads;
+  for (int index = 0; index < shape_.threads; ++index) {
     Thread& thread = threads_[index];
     thread.index = index;
-    thread.fibre =
-        context::fiber(std::allocator_arg, KeptStack{index}, [&, this](context::fiber&& scheduler) {
+    thread.fibre = context::fiber(
+        std::allocator_arg, KeptStack{firstStack + index}, [&, this](context::fiber&& scheduler) {
           thread.scheduler = std::move(scheduler);
           try {
             body();
@@ -74,17 +83,22 @@ Block::Block(const BlockShape& shape, const std::function<void()>& body)
 }
 
 void Block::run(const BlockShape& shape, const std::function<void()>& body, std::mt19937& random) {
-  Block block(shape, body);
-  running = &block;
-  std::vector<int> order(block.warps_.size());
+  Cluster cluster;
+  for (BlockShape each = shape; std::ssize(cluster.blocks) < shape.clusterBlocks; ++each.index)
+    cluster.blocks.push_back(std::unique_ptr<Block>(new Block(each, cluster, body)));
+  const int warps = shape.threads / kWarpSize;
+  std::vector<int> order(cluster.blocks.size() * warps);
   std::iota(order.begin(), order.end(), 0);
-  while (block.alive_ > 0) {
+  while (std::ranges::any_of(cluster.blocks, [](const auto& block) { return block->alive_ > 0; })) {
     std::ranges::shuffle(order, random);
     const bool backwards = random() % 2 == 0;
-    require(std::ranges::any_of(order, [&](int warp) { return block.runWarp(warp, backwards); }),
+    const auto runs = [&](int warp) {
+      return cluster.blocks[warp / warps]->runWarp(warp % warps, backwards);
+    };
+    require(std::ranges::any_of(order, runs),
             "deadlock: every thread that is left waits for another");
   }
-  block.requireNothingInFlight();
+  for (const auto& block : cluster.blocks) block->requireNothingInFlight();
 }
 
 bool Block::runWarp(int warp, bool backwards) {
@@ -95,6 +109,7 @@ bool Block::runWarp(int warp, bool backwards) {
       Thread& thread = threads_[warp * kWarpSize + (backwards ? kWarpSize - 1 - lane : lane)];
       if (!thread.fibre || (thread.watched != nullptr && *thread.watched == thread.seen)) continue;
       thread.watched = nullptr;
+      running = this;
       thread_ = &thread;
       thread.fibre = std::move(thread.fibre).resume();
       if (!fault_.empty()) throw Fault(fault_);
@@ -112,6 +127,7 @@ void Block::requireNothingInFlight() const {
   for (const Thread& thread : threads_) {
     require(idle(thread.copies) && idle(thread.wgmmas), "a thread ended with work in flight");
   }
+  require(!shape_.awaitEarlierKernels || hasWaited_, "a block that started early never waited");
   for (const auto& [address, barrier] : memoryBarriers) {
     require(barrier.copies.empty(), "the block ended with a bulk copy in flight");
   }
@@ -135,6 +151,18 @@ bool Block::attend(Meeting& meeting, int threads) {
 }
 
 void Block::barrier(int id, int threads) { attend(barriers_.at(id), threads); }
+
+void Block::clusterBarrier() { attend(cluster_, shape_.clusterBlocks * shape_.threads); }
+
+void Block::waitForEarlierKernels() {
+  if (shape_.awaitEarlierKernels && !std::exchange(hasWaited_, true)) shape_.awaitEarlierKernels();
+}
+
+Block& Block::ofRank(int rank) const {
+  require(rank >= 0 && rank < shape_.clusterBlocks, "a rank is outside the cluster");
+  require(cluster_.blocks[rank]->alive_ > 0, "a block reaches into another that has ended");
+  return *cluster_.blocks[rank];
+}
 
 Block::Warp* Block::meet(void* arguments, const void* instruction) {
   Warp& warp = warps_[thread().index / kWarpSize];
@@ -178,6 +206,9 @@ void syncWarp() {
   Block::current().acrossWarp<int>(nothing, [](std::span<int*, kWarpSize> /*lanes*/) {});
 }
 
+void waitForEarlierKernels() { Block::current().waitForEarlierKernels(); }
+
+std::byte* sharedPointer(std::uint32_t address) { return Block::current().pointerTo(address, 1); }
 std::byte* sharedMemory() { return Block::current().sharedMemory(); }
 std::uint32_t sharedAddress(const void* pointer) {
   return Block::current().addressOf(pointer, 0, 1);

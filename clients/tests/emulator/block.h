@@ -1,4 +1,4 @@
-// One thread block, with a fibre for each thread.
+// One thread block, with a fibre for each thread. The blocks of a cluster run together.
 //
 // A warp runs until it cannot go on, and then another is picked at random. So warps drift as far
 // apart as their barriers allow, and a missing barrier shows as a wrong result.
@@ -11,6 +11,7 @@
 #include <deque>
 #include <functional>
 #include <map>
+#include <memory>
 #include <random>
 #include <span>
 #include <stdexcept>
@@ -36,8 +37,10 @@ inline void require(bool condition, const char* complaint) {
 /// NaN in every floating type.
 void poison(void* memory, std::size_t bytes);
 
-/// The value of 16 bits, by the reference's definition.
-float valueOf(DataType type, std::uint16_t bits);
+/// Of each code of 8 or 16 bits, by the reference's definition.
+std::span<const float> valuesOf(DataType type);
+
+inline float valueOf(DataType type, std::uint16_t bits) { return valuesOf(type)[bits]; }
 
 /// One step of a tensor core's sum.
 inline float tensorCoreDot(std::span<const float> a, std::span<const float> b, float sum) {
@@ -74,7 +77,7 @@ struct Wgmma {
   DataType typeA;
   DataType typeB;
   std::span<float> sums;
-  std::uint64_t a;
+  WgmmaOperand a;
   std::uint64_t b;
   bool accumulate;
 };
@@ -99,6 +102,7 @@ struct MemoryBarrier {
   int missingBytes = 0;
   int parity = 0;
   bool visibleToCopyEngine = false;
+  bool visibleToCluster = false;
   std::uint64_t changes = 0;
   /// Each lands a copy, and returns its bytes.
   std::vector<std::function<int()>> copies;
@@ -110,16 +114,22 @@ struct BlockShape {
   int threads;
   std::size_t sharedBytes;
   int computeCapability;
+  int clusterBlocks = 1;
+  /// If set, the grid has started early, and this makes the earlier kernels' memory appear.
+  std::function<void()> awaitEarlierKernels = {};
 };
 
 class Block {
  public:
-  /// Runs the block to its end, or throws a Fault.
+  /// Runs the cluster that begins with this block to its end, or throws a Fault.
   static void run(const BlockShape& shape, const std::function<void()>& body, std::mt19937& random);
 
   static Block& current() { return *running; }
   Thread& thread() { return *thread_; }
   const BlockShape& shape() const { return shape_; }
+
+  /// Faults if there is no such block in the cluster, or if it has ended.
+  Block& ofRank(int rank) const;
 
   std::byte* sharedMemory() const { return shared_; }
   /// These two fault outside the block's shared memory, or off the alignment.
@@ -128,6 +138,8 @@ class Block {
 
   void sleepUntilChanged(const std::uint64_t& counter);
   void barrier(int id, int threads);
+  void clusterBarrier();
+  void waitForEarlierKernels();
 
   /// Waits for the whole warp, and has `execute` called once, on the arguments of all its lanes.
   template <class Arguments>
@@ -140,7 +152,8 @@ class Block {
     }
   }
 
-  std::map<const std::uint64_t*, MemoryBarrier> memoryBarriers;
+  /// By their addresses in shared memory.
+  std::map<std::uint32_t, MemoryBarrier> memoryBarriers;
 
  private:
   struct Meeting {
@@ -152,7 +165,11 @@ class Block {
     std::array<void*, kWarpSize> arguments{};
   };
 
-  Block(const BlockShape& shape, const std::function<void()>& body);
+  struct Cluster : Meeting {
+    std::vector<std::unique_ptr<Block>> blocks;
+  };
+
+  Block(BlockShape shape, Cluster& cluster, const std::function<void()>& body);
 
   /// Returns true to the last to arrive, which does not sleep.
   bool attend(Meeting& meeting, int threads);
@@ -163,6 +180,8 @@ class Block {
   static inline Block* running = nullptr;
 
   BlockShape shape_;
+  Cluster& cluster_;
+  bool hasWaited_ = false;
   std::byte* shared_;
   std::vector<Warp> warps_;
   std::array<Meeting, 16> barriers_;

@@ -8,16 +8,20 @@
 #include <vector>
 
 #include "emulator/block.h"
+#include "emulator/cublaslt_calls.h"
 #include "emulator/runtime.h"
+#include "reference/scales.h"
 #include "reference/shape.h"
 
 namespace {
 
+using weftlt::emulator::CublasLtCalls;
 using weftlt::emulator::require;
+using weftlt::reference::ScaleView;
 using weftlt::reference::Shape;
 using weftlt::reference::View;
 
-int matmulCount = 0;
+CublasLtCalls calls;
 
 template <class T, class Object, class Attribute>
 T readBack(cublasStatus_t (*get)(Object, Attribute, void*, size_t, size_t*), Object object,
@@ -47,32 +51,43 @@ View viewOf(cublasLtMatrixLayout_t layout, const void* data) {
   read(shape.order, CUBLASLT_MATRIX_LAYOUT_ORDER);
   read(shape.batches, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT);
   read(shape.batchStride, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET);
-  require(shape.order == WEFTLT_ORDER_COL && shape.ld >= shape.rows,
+  require(shape.order == WEFTLT_ORDER_COL && (shape.ld >= shape.rows || shape.ld == 0),
           "a cuBLASLt layout is invalid");
   return {shape, static_cast<std::byte*>(const_cast<void*>(data))};
 }
 
 /// The rows of op(A), or the columns of op(B).
-std::vector<std::vector<double>> linesOf(const View& matrix, bool areColumns, std::int64_t batch) {
+std::vector<std::vector<double>> linesOf(const View& matrix, const ScaleView& scales,
+                                         bool areColumns, std::int64_t batch) {
   std::vector lines(areColumns ? matrix.shape.cols : matrix.shape.rows,
                     std::vector<double>(areColumns ? matrix.shape.rows : matrix.shape.cols));
   for (std::int64_t col = 0; col < matrix.shape.cols; ++col) {
     for (std::int64_t row = 0; row < matrix.shape.rows; ++row) {
-      (areColumns ? lines[col][row] : lines[row][col]) = matrix.get(row, col, batch);
+      const auto [line, k] = areColumns ? std::pair(col, row) : std::pair(row, col);
+      lines[line][k] = matrix.get(row, col, batch) * scales.scale(line, k);
     }
   }
   return lines;
 }
 
+ScaleView scalesOf(cublasLtMatmulDesc_t desc, cublasLtMatmulDescAttributes_t pointer,
+                   cublasLtMatmulDescAttributes_t mode, const Shape& shape, bool areColumns) {
+  weftLtScales_t given{};
+  given.mode = get<weftLtMatmulMatrixScale_t>(desc, mode);
+  given.scales = get<void*>(desc, pointer);
+  return {given, areColumns ? shape.cols : shape.rows, areColumns ? shape.rows : shape.cols};
+}
+
 struct Matmul {
-  View a, b, c, d, bias;
+  View a, b, c, d;
   bool transA, transB;
   double alpha, beta;
+  ScaleView scalesA = {}, scalesB = {};
 
   void operator()() const {
     for (std::int64_t batch = 0; batch < d.shape.batches; ++batch) {
-      const auto rows = linesOf(a, transA, batch);
-      const auto cols = linesOf(b, !transB, batch);
+      const auto rows = linesOf(a, scalesA, transA, batch);
+      const auto cols = linesOf(b, scalesB, !transB, batch);
       require(std::ssize(rows) == d.shape.rows && std::ssize(cols) == d.shape.cols &&
                   rows[0].size() == cols[0].size(),
               "cuBLASLt's sizes disagree");
@@ -82,7 +97,6 @@ struct Matmul {
         double value =
             alpha * std::inner_product(rows[row].begin(), rows[row].end(), cols[col].begin(), 0.0);
         if (beta != 0) value += beta * c.get(row, col, batch);
-        if (bias.data != nullptr) value += bias.get(row, 0, batch);
         weftlt::reference::encode(d.shape.type, value, d.at(row, col, batch));
       }
     }
@@ -91,12 +105,12 @@ struct Matmul {
 
 }  // namespace
 
-extern "C" int weftltCublasLtMatmulCount() { return matmulCount; }
+extern "C" CublasLtCalls* weftltCublasLtCalls() { return &calls; }
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 
 cublasStatus_t cublasLtCreate(cublasLtHandle_t* handle) {
-  *handle = reinterpret_cast<cublasLtHandle_t>(&matmulCount);
+  *handle = reinterpret_cast<cublasLtHandle_t>(&calls);
   return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -115,8 +129,10 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t /*handle*/,
   const auto preferred = [&](cublasLtMatmulPreferenceAttributes_t attribute) {
     return readBack<std::uint32_t>(cublasLtMatmulPreferenceGetAttribute, preference, attribute);
   };
-  require(typeOf(a) == typeOf(b) && typeOf(c) == typeOf(d) &&
-              (typeOf(d) == typeOf(a) || typeOf(d) == WEFTLT_R_32F),
+  const bool fp8 = weftlt::isFp8(typeOf(a)) && weftlt::isFp8(typeOf(b));
+  require(typeOf(c) == typeOf(d) && (fp8 ? weftlt::isSingle(typeOf(d))
+                                         : typeOf(a) == typeOf(b) && (typeOf(d) == typeOf(a) ||
+                                                                      typeOf(d) == WEFTLT_R_32F)),
           "cuBLASLt has no such mix of types");
   require(preferred(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK) ==
               CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE,
@@ -128,6 +144,7 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t /*handle*/,
   }
   *count = std::min(requested, 2);
   std::fill_n(results, *count, cublasLtMatmulHeuristicResult_t{});
+  results[*count - 1].state = calls.stateOfLastAlgo;
   return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -142,19 +159,23 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t /*handle*/, cublasLtMatmulDesc_t 
                 viewOf(bLayout, b),
                 viewOf(cLayout, c),
                 viewOf(dLayout, d),
-                {},
                 get<int>(desc, CUBLASLT_MATMUL_DESC_TRANSA) == CUBLAS_OP_T,
                 get<int>(desc, CUBLASLT_MATMUL_DESC_TRANSB) == CUBLAS_OP_T,
                 weftlt::reference::decode(scaleType, alpha),
                 weftlt::reference::decode(scaleType, beta)};
-  if (get<int>(desc, CUBLASLT_MATMUL_DESC_EPILOGUE) == CUBLASLT_EPILOGUE_BIAS) {
-    matmul.bias = {matmul.d.shape, get<std::byte*>(desc, CUBLASLT_MATMUL_DESC_BIAS_POINTER)};
-    matmul.bias.shape.batchStride = get<std::int64_t>(desc, CUBLASLT_MATMUL_DESC_BIAS_BATCH_STRIDE);
-  }
+  matmul.scalesA = scalesOf(desc, CUBLASLT_MATMUL_DESC_A_SCALE_POINTER,
+                            CUBLASLT_MATMUL_DESC_A_SCALE_MODE, matmul.a.shape, matmul.transA);
+  matmul.scalesB = scalesOf(desc, CUBLASLT_MATMUL_DESC_B_SCALE_POINTER,
+                            CUBLASLT_MATMUL_DESC_B_SCALE_MODE, matmul.b.shape, !matmul.transB);
+  require(get<int>(desc, CUBLASLT_MATMUL_DESC_EPILOGUE) == CUBLASLT_EPILOGUE_DEFAULT,
+          "cuBLASLt's epilogues are not modelled");
   require(reinterpret_cast<std::uintptr_t>(workspace) % 256 == 0,
           "cuBLASLt's workspace is misaligned");
 
-  ++matmulCount;
+  ++calls.count;
+  calls.computeType = get<cublasComputeType_t>(desc, CUBLASLT_MATMUL_DESC_COMPUTE_TYPE);
+  calls.fastAccumulation = get<std::int8_t>(desc, CUBLASLT_MATMUL_DESC_FAST_ACCUM) != 0;
+  calls.output = d;
   const cudaError_t error = weftlt::emulator::enqueue(stream, [=] {
     matmul();
     // The real one may write anywhere in its workspace. Here the two ends stand for all of it.

@@ -5,7 +5,9 @@
 #include <cute/tensor.hpp>
 // The others need tensor.hpp first.
 #include <cute/atom/copy_traits_sm75.hpp>
+#include <cute/atom/copy_traits_sm90.hpp>
 #include <cute/atom/mma_traits_sm80.hpp>
+#include <cute/atom/mma_traits_sm89.hpp>
 #include <cute/atom/mma_traits_sm90_gmma.hpp>
 
 #include "cuda/kernels/wgmma_descriptor.h"
@@ -42,14 +44,34 @@ TEST(CuTe, AgreesOnMma) {
   expectSameMma<cute::SM80_16x8x16_F32BF16BF16F32_TN>();
 }
 
-TEST(CuTe, AgreesOnIntegerMma) {
-  using Traits = cute::MMA_Traits<cute::SM80_16x8x32_S32S8U8S32_TN>;
-  expectSameFragments<Traits::ALayout>(asBytes<mmaA>, 16);
-  expectSameFragments<Traits::BLayout>(asBytes<mmaB>, 8);
-  expectSameFragments<Traits::CLayout>(sumOf, 16);
+template <class Instruction>
+void expectSameMmaOfBytes() {
+  using Traits = cute::MMA_Traits<Instruction>;
+  expectSameFragments<typename Traits::ALayout>(asBytes<mmaA>, 16);
+  expectSameFragments<typename Traits::BLayout>(asBytes<mmaB>, 8);
+  expectSameFragments<typename Traits::CLayout>(sumOf, 16);
+}
+
+TEST(CuTe, AgreesOnMmaOfIntegersAndOfFp8) {
+  expectSameMmaOfBytes<cute::SM80_16x8x32_S32S8U8S32_TN>();
+  expectSameMmaOfBytes<cute::SM89_16x8x32_F32E4M3E5M2F32_TN>();
+}
+
+TEST(CuTe, AgreesOnWgmmasOperandInRegisters) { expectSameFragments<gmma::ALayout_64x16>(mmaA, 64); }
+
+TEST(CuTe, AgreesOnTransposingStmatrix) {
+  using Traits = cute::Copy_Traits<cute::SM90_U16x8_STSM_T>;  // in bits
+  for (int lane = 0; lane < 32; ++lane) {
+    for (int value = 0; value < 8; ++value) {
+      const auto [namer, element] = transposedTarget(lane, value);
+      ASSERT_EQ(Traits::SrcLayout{}(lane, 16 * value), Traits::DstLayout{}(namer, 16 * element));
+    }
+  }
 }
 
 TEST(CuTe, AgreesOnWgmmasSums) {
+  expectSameFragments<gmma::CLayout_64x16>(sumOf, 64);
+  expectSameFragments<gmma::CLayout_64x32>(sumOf, 64);
   expectSameFragments<gmma::CLayout_64x64>(sumOf, 64);
   expectSameFragments<gmma::CLayout_64x128>(sumOf, 64);
   expectSameFragments<gmma::CLayout_64x256>(sumOf, 64);

@@ -15,9 +15,10 @@ struct Coordinate {
 
 // `value` counts a lane's elements, two to a register for 16-bit ones.
 
-/// mma.m16n8k16's A, as (m, k).
-constexpr Coordinate mmaA(int lane, int value) {
-  return {lane / 4 + value / 2 % 2 * 8, lane % 4 * 2 + value % 2 + value / 4 * 8};
+/// A in registers, of mma for one warp and of wgmma for four, as (m, k).
+constexpr Coordinate mmaA(int thread, int value) {
+  return {thread / 32 * 16 + thread % 32 / 4 + value / 2 % 2 * 8,
+          thread % 4 * 2 + value % 2 + value / 4 * 8};
 }
 
 /// mma.m16n8k16's B, as (n, k).
@@ -40,6 +41,12 @@ constexpr Coordinate sumOf(int thread, int value) {
 
 /// Where ldmatrix.x4 gets a register: (the lane that named the 16 bytes, the word among them).
 constexpr Coordinate ldmatrixSource(int lane, int reg) { return {reg * 8 + lane / 4, lane % 4}; }
+
+/// Where stmatrix.x4.trans puts half a register: (the lane that named the 16 bytes, the element
+/// among them).
+constexpr Coordinate transposedTarget(int lane, int value) {
+  return {value / 2 * 8 + lane % 4 * 2 + value % 2, lane / 4};
+}
 
 /// The 128-byte swizzle, which the copy engine and wgmma both apply to addresses in shared memory.
 constexpr std::uint32_t swizzle128(std::uint32_t address) {

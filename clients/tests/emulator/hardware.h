@@ -7,19 +7,21 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <functional>
 #include <span>
 #include <type_traits>
+#include <variant>
 
 #include "cuda/kernels/piece.h"
 #include "numeric/element.h"
 #include "reference/number.h"
 
 #define WEFTLT_DEVICE inline
-#define WEFTLT_DEVICE_DATA
 #define WEFTLT_KERNEL(threads, blocks)
 #define WEFTLT_PARAMETER const
 #define WEFTLT_UNROLLED
+#define WEFTLT_UNROLLED_BY(count)
 #define WEFTLT_ROLLED
 
 #pragma GCC visibility push(default)
@@ -27,17 +29,21 @@
 namespace weftlt::emulator {
 
 /// Queues a grid, each of whose threads calls `body`.
-cudaError_t launch(const void* kernel, dim3 blocks, dim3 threads, std::size_t sharedBytes,
-                   cudaStream_t stream, std::function<void()> body);
+cudaError_t launch(const cudaLaunchConfig_t& config, const void* kernel,
+                   std::function<void()> body);
 
 void namedBarrier(int id, int threads);
+std::uint64_t shuffle(std::uint64_t bits, int lane, int width);
 void waitForCopies(int pending);
-void mma(DataType type, std::span<float, 4> sums, cuda::Piece a, std::uint32_t b0,
+void mma(DataType typeA, DataType typeB, float* sums, cuda::Piece a, std::uint32_t b0,
          std::uint32_t b1);
-void mma(DataType tokenType, std::span<int, 4> sums, cuda::Piece a, std::uint32_t b0,
+void mma(DataType typeA, DataType typeB, int* sums, cuda::Piece a, std::uint32_t b0,
          std::uint32_t b1);
 std::uint32_t multiplyAddPairs(DataType type, std::uint32_t a, std::uint32_t b, std::uint32_t c);
-void wgmma(DataType typeA, DataType typeB, std::span<float> sums, std::uint64_t a, std::uint64_t b,
+
+/// A descriptor, or registers.
+using WgmmaOperand = std::variant<std::uint64_t, const cuda::Piece*>;
+void wgmma(DataType typeA, DataType typeB, std::span<float> sums, WgmmaOperand a, std::uint64_t b,
            bool accumulate);
 void waitForWgmma(int pending);
 
@@ -58,22 +64,27 @@ unsigned blockIndex();
 unsigned blockCount();
 void syncBlock();
 void syncWarp();
+int firstLaneWith(bool condition);
+void waitForEarlierKernels();
 
 std::byte* sharedMemory();
 std::uint32_t sharedAddress(const void* pointer);
-Piece loadStreaming(const void* global);
-void copyAsync(void* shared, const void* global, int bytes);
+std::byte* sharedPointer(std::uint32_t address);
+void copyAsync(void* shared, const void* global, int bytes = sizeof(Piece));
 void commitCopies();
 Piece loadMatrices(const void* shared);
 
+bool electOne();
+void syncCluster();
+void storeTransposed(void* shared, Piece matrices);
 void initBarrier(std::uint64_t* barrier, int arrivals);
 void fenceForCopyEngine();
 void arrive(std::uint64_t* barrier);
+void arriveInBlock(std::uint64_t* barrier, int rank);
 void arriveExpecting(std::uint64_t* barrier, int bytes);
 void waitForPhase(std::uint64_t* barrier, int parity);
-void copyBulk(void* shared, const void* global, int bytes, std::uint64_t* barrier);
-void copyBox(void* shared, const CUtensorMap* map, int element, int line, int batch,
-             std::uint64_t* barrier);
+void copyBox(void* shared, const CUtensorMap* map, Corner at, std::uint64_t* barrier);
+void copyBoxToBoth(void* shared, const CUtensorMap* map, Corner at, std::uint64_t* barrier);
 void fenceWgmma();
 void commitWgmma();
 
@@ -83,10 +94,25 @@ void commitWgmma();
 
 namespace weftlt::cuda {
 
+inline int laneIndex() { return threadIndex() % kWarpSize; }
+
 template <int kThreads>
-void syncFirst() {
-  emulator::namedBarrier(1, kThreads);
+void syncTeam(int team = 0) {
+  emulator::namedBarrier(team + 1, kThreads);
 }
+
+template <int kWidth = kWarpSize, class T>
+T shuffle(T value, int lane) {
+  std::uint64_t bits = 0;
+  std::memcpy(&bits, &value, sizeof value);
+  bits = emulator::shuffle(bits, lane, kWidth);
+  std::memcpy(&value, &bits, sizeof value);
+  return value;
+}
+
+inline void prefetchToL2(const void* /*global*/) {}
+inline Piece loadFromL2(const Piece* global) { return *global; }
+inline void storeToGlobal(void* global, Piece piece) { *static_cast<Piece*>(global) = piece; }
 
 template <int kPending>
 void waitForCopies() {
@@ -98,6 +124,14 @@ template <class Bits>
 void raiseTo(Bits* global, Bits value) {
   if (value > *global) *global = value;
 }
+
+inline Ticket replaceIfEqual(Ticket* global, Ticket expected, Ticket value) {
+  const Ticket before = *global;
+  if (before == expected) *global = value;
+  return before;
+}
+
+inline Ticket incrementInOrder(Ticket* global) { return (*global)++; }
 
 inline void replaceBits(unsigned* global, unsigned mask, unsigned bits) {
   *global = (*global & ~mask) | bits;
@@ -112,6 +146,15 @@ T roundTo(Real value) {
     reference::encode(emulator::kTypeOf<T>, value, &result);
     return result;
   }
+}
+
+template <class T>
+std::uint32_t roundToPair(float first, float second) {
+  return roundTo<T>(first).bits | std::uint32_t{roundTo<T>(second).bits} << 16;
+}
+
+inline std::uint32_t maskAndFlip(std::uint32_t bits, std::uint32_t mask, std::uint32_t flip) {
+  return (bits & mask) ^ flip;
 }
 
 inline std::uint32_t pickBytes(std::uint32_t low, std::uint32_t high, std::uint32_t selector) {
@@ -130,9 +173,9 @@ inline float floatOfHalf(std::uint16_t bits) {
   return static_cast<float>(reference::decode(WEFTLT_R_16F, &bits));
 }
 
-template <class T, class Sum>
-void mma(Sum (&sums)[4], Piece a, std::uint32_t b0, std::uint32_t b1) {
-  emulator::mma(emulator::kTypeOf<T>, std::span(sums), a, b0, b1);
+template <class A, class B, class Sum>
+void mma(Sum* sums, Piece a, std::uint32_t b0, std::uint32_t b1) {
+  emulator::mma(emulator::kTypeOf<A>, emulator::kTypeOf<B>, sums, a, b0, b1);
 }
 
 template <int kCount>
@@ -148,6 +191,8 @@ void claimRegisters() {
 template <int kCount>
 void pinRegisters(float (& /*sums*/)[kCount]) {}
 
+inline void pinRegisters(Piece& /*operand*/) {}
+
 template <int kPending>
 void waitForWgmma() {
   emulator::waitForWgmma(kPending);
@@ -156,6 +201,11 @@ void waitForWgmma() {
 template <class A, class B, int kCount>
 void wgmma(float (&sums)[kCount], std::uint64_t a, std::uint64_t b, bool accumulate) {
   emulator::wgmma(emulator::kTypeOf<A>, emulator::kTypeOf<B>, sums, a, b, accumulate);
+}
+
+template <class A, class B, int kCount>
+void wgmma(float (&sums)[kCount], const Piece& a, std::uint64_t b, bool accumulate) {
+  emulator::wgmma(emulator::kTypeOf<A>, emulator::kTypeOf<B>, sums, &a, b, accumulate);
 }
 
 }  // namespace weftlt::cuda

@@ -33,11 +33,13 @@ struct Gpu {
   int computeCapability;
   int multiprocessors;
   std::size_t sharedBytes;
+  bool readsHostMemory = false;
 };
 
 /// A Hopper so small that small problems take several waves, an Ampere with the least shared
-/// memory of any, and one that is too old.
-constexpr std::array kGpus{Gpu{90, 4, 227 << 10}, Gpu{86, 84, 99 << 10}, Gpu{75, 40, 64 << 10}};
+/// memory of any, one that is too old, and a Blackwell that shares the host's memory.
+constexpr std::array kGpus{Gpu{90, 4, 227 << 10}, Gpu{86, 84, 99 << 10}, Gpu{75, 40, 64 << 10},
+                           Gpu{121, 48, 99 << 10, true}};
 
 struct Allocation {
   client::Buffer buffer;
@@ -56,9 +58,9 @@ struct Machine {
                           ? std::stoul(std::getenv("WEFTLT_EMULATOR_SEED"))
                           : 1};
 
-  void openDeviceMemory(bool open) {
+  void openMemory(bool open, bool managedToo = false) {
     for (const auto& [start, allocation] : allocations) {
-      if (allocation.type != cudaMemoryTypeDevice) continue;
+      if (allocation.type == cudaMemoryTypeManaged && !managedToo) continue;
       const std::size_t slack = reinterpret_cast<std::uintptr_t>(start) % sysconf(_SC_PAGESIZE);
       mprotect(allocation.buffer.data() - slack, allocation.buffer.size() + slack,
                open ? PROT_READ | PROT_WRITE : PROT_NONE);
@@ -74,14 +76,15 @@ struct Machine {
   cudaError_t drain() {
     if (const cudaError_t error = outsideCapture()) return error;
     cudaError_t result = cudaSuccess;
-    openDeviceMemory(true);
+    openMemory(true);
     try {
       for (const auto& work : std::exchange(queue, {})) work();
     } catch (const Fault& fault) {
       std::fprintf(stderr, "emulated GPU: %s\n", fault.what());
+      openMemory(true, true);
       result = cudaErrorLaunchFailure;
     }
-    openDeviceMemory(false);
+    openMemory(false);
     return result;
   }
 };
@@ -115,7 +118,7 @@ cudaError_t allocate(void** pointer, std::size_t bytes, cudaMemoryType type) {
   const auto buffer = client::Buffer::onHost((bytes + 255) / 256 * 256, client::Placement::atEnd);
   poison(buffer.data(), buffer.size());
   machine->allocations[buffer.data()] = {buffer, type, currentDevice};
-  if (type == cudaMemoryTypeDevice) machine->openDeviceMemory(false);
+  if (type == cudaMemoryTypeDevice) machine->openMemory(false);
   *pointer = buffer.data();
   return cudaSuccess;
 }
@@ -132,24 +135,41 @@ cudaError_t enqueue(cudaStream_t stream, std::function<void()> work) {
   return cudaSuccess;
 }
 
-cudaError_t launch(const void* kernel, dim3 blocks, dim3 threads, std::size_t sharedBytes,
-                   cudaStream_t stream, std::function<void()> body) {
+cudaError_t launch(const cudaLaunchConfig_t& config, const void* kernel,
+                   std::function<void()> body) {
+  BlockShape shape{0, config.gridDim.x, static_cast<int>(config.blockDim.x),
+                   config.dynamicSmemBytes, kGpus[currentDevice].computeCapability};
+  bool startsEarly = false;
+  for (const cudaLaunchAttribute& attribute : std::span(config.attrs, config.numAttrs)) {
+    if (shape.computeCapability < 90) return cudaErrorNotSupported;
+    if (attribute.id == cudaLaunchAttributeClusterDimension)
+      shape.clusterBlocks = static_cast<int>(attribute.val.clusterDim.x);
+    startsEarly |= attribute.id == cudaLaunchAttributeProgrammaticStreamSerialization;
+  }
   const std::size_t sharedLimit =
       std::max<std::size_t>(Locked()->sharedLimits[{kernel, currentDevice}], 48 << 10);
-  if (blocks.x == 0 || blocks.x >= 1U << 31 || threads.x > 1024 || sharedBytes > sharedLimit) {
+  if (shape.count == 0 || shape.count >= 1U << 31 || shape.count % shape.clusterBlocks != 0 ||
+      shape.threads > 1024 || shape.sharedBytes > sharedLimit) {
     return cudaErrorInvalidConfiguration;
   }
-  const BlockShape shape{0, blocks.x, static_cast<int>(threads.x), sharedBytes,
-                         kGpus[currentDevice].computeCapability};
-  return enqueue(stream, [shape, body = std::move(body)] {
-    std::mt19937& random = Locked::machine().random;
-    std::vector<unsigned> order(shape.count);
-    std::iota(order.begin(), order.end(), 0);
-    std::ranges::shuffle(order, random);
+  return enqueue(config.stream, [shape, startsEarly, body = std::move(body)] {
+    Machine& machine = Locked::machine();
     BlockShape block = shape;
-    for (const unsigned index : order) {
-      block.index = index;
-      Block::run(block, body, random);
+    // What earlier kernels have written is not there yet, so all memory faults until the first
+    // wait.
+    bool closed = startsEarly;
+    if (startsEarly) {
+      machine.openMemory(false, true);
+      block.awaitEarlierKernels = [&] {
+        if (std::exchange(closed, false)) machine.openMemory(true, true);
+      };
+    }
+    std::vector<unsigned> order(shape.count / shape.clusterBlocks);
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::shuffle(order, machine.random);
+    for (const unsigned cluster : order) {
+      block.index = cluster * shape.clusterBlocks;
+      Block::run(block, body, machine.random);
     }
   });
 }
@@ -189,8 +209,16 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int dev
     case cudaDevAttrComputeCapabilityMajor: *value = gpu.computeCapability / 10; break;
     case cudaDevAttrComputeCapabilityMinor: *value = gpu.computeCapability % 10; break;
     case cudaDevAttrMultiProcessorCount: *value = gpu.multiprocessors; break;
+    case cudaDevAttrPageableMemoryAccess: *value = gpu.readsHostMemory ? 1 : 0; break;
     default: return cudaErrorInvalidValue;
   }
+  return cudaSuccess;
+}
+
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* /*kernel*/) {
+  *attributes = {};
+  attributes->numRegs = 168;
+  attributes->ptxVersion = kGpus[currentDevice].computeCapability >= 90 ? 90 : 80;
   return cudaSuccess;
 }
 
@@ -222,6 +250,16 @@ cudaError_t cudaMalloc(void** pointer, std::size_t bytes) {
 cudaError_t cudaMallocManaged(void** pointer, std::size_t bytes, unsigned /*flags*/) {
   return allocate(pointer, bytes, cudaMemoryTypeManaged);
 }
+
+/// Only for a capture. CUDA does not know a graph's memory before the graph runs.
+cudaError_t cudaMallocAsync(void** pointer, std::size_t bytes, cudaStream_t stream) {
+  if (stream == nullptr || !stream->captured) return cudaErrorNotSupported;
+  const auto buffer = weftlt::client::Buffer::onHost(bytes);
+  *pointer = buffer.data();
+  return enqueue(stream, [buffer] { poison(buffer.data(), buffer.size()); });
+}
+
+cudaError_t cudaFreeAsync(void* /*pointer*/, cudaStream_t /*stream*/) { return cudaSuccess; }
 
 cudaError_t cudaFree(void* pointer) {
   const Locked machine;
@@ -270,6 +308,12 @@ cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode* /*mode*/)
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode /*mode*/) {
   ++Locked()->captures;
   stream->captured.emplace();
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* status) {
+  *status = stream != nullptr && stream->captured ? cudaStreamCaptureStatusActive
+                                                  : cudaStreamCaptureStatusNone;
   return cudaSuccess;
 }
 

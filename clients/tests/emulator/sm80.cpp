@@ -1,4 +1,5 @@
-// Models of the instructions that sm_80 has.
+// Models of the instructions that sm_80 has, and of sm_89's FP8 mma.
+#include <algorithm>
 #include <cstring>
 
 #include "emulator/block.h"
@@ -41,7 +42,7 @@ void executeMma(std::span<MmaLane<Element, Sum>*, kWarpSize> lanes) {
     for (int i = 0; i < 4; ++i) {
       const auto [m, n] = sumOf(lane, i);
       Sum& sum = lanes[lane]->sums[i];
-      if constexpr (kBytes) {
+      if constexpr (std::is_integral_v<Sum>) {
         sum += static_cast<Sum>(tensorCoreDot(a[m], b[n], 0));  // 32 products of bytes fit a float
       } else {
         sum = tensorCoreDot(a[m], b[n], sum);
@@ -57,6 +58,12 @@ void issueMma(DataType typeA, DataType typeB, std::span<Sum, 4> sums, cuda::Piec
   Lane lane{typeA, typeB, sums, bitCast<decltype(Lane::a)>(a), bitCast<decltype(Lane::b)>(b)};
   Block::current().acrossWarp(lane, executeMma<Element, Sum>);
 }
+
+struct ShuffleLane {
+  std::uint64_t given;
+  int source;
+  std::uint64_t taken;
+};
 
 struct LdmatrixLane {
   const std::byte* row;
@@ -74,14 +81,26 @@ void executeLdmatrix(std::span<LdmatrixLane*, kWarpSize> lanes) {
 
 }  // namespace
 
-void mma(DataType type, std::span<float, 4> sums, cuda::Piece a, std::uint32_t b0,
-         std::uint32_t b1) {
-  issueMma<std::uint16_t>(type, type, sums, a, {b0, b1});
+std::uint64_t shuffle(std::uint64_t bits, int lane, int width) {
+  require(lane >= 0 && lane < width, "a shuffle names a lane outside its width");
+  ShuffleLane own{bits, cuda::laneIndex() / width * width + lane, 0};
+  Block::current().acrossWarp<ShuffleLane>(own, [](std::span<ShuffleLane*, kWarpSize> lanes) {
+    for (ShuffleLane* each : lanes) each->taken = lanes[each->source]->given;
+  });
+  return own.taken;
 }
 
-void mma(DataType tokenType, std::span<int, 4> sums, cuda::Piece a, std::uint32_t b0,
+void mma(DataType typeA, DataType typeB, float* sums, cuda::Piece a, std::uint32_t b0,
          std::uint32_t b1) {
-  issueMma<std::uint8_t>(WEFTLT_R_8I, tokenType, sums, a, {b0, b1});
+  const std::span<float, 4> four(sums, 4);
+  if (!isFp8(typeA)) return issueMma<std::uint16_t>(typeA, typeB, four, a, {b0, b1});
+  require(Block::current().shape().computeCapability >= 89, "an FP8 mma on a GPU that has none");
+  issueMma<std::uint8_t>(typeA, typeB, four, a, {b0, b1});
+}
+
+void mma(DataType typeA, DataType typeB, int* sums, cuda::Piece a, std::uint32_t b0,
+         std::uint32_t b1) {
+  issueMma<std::uint8_t>(typeA, typeB, std::span<int, 4>(sums, 4), a, {b0, b1});
 }
 
 std::uint32_t multiplyAddPairs(DataType type, std::uint32_t a, std::uint32_t b, std::uint32_t c) {
@@ -106,9 +125,14 @@ namespace weftlt::cuda {
 
 using emulator::Block;
 
-Piece loadStreaming(const void* global) {
-  emulator::requireAlignedGlobal(global);
-  return *static_cast<const Piece*>(global);
+int firstLaneWith(bool condition) {
+  int vote = condition ? 1 : 0;
+  Block::current().acrossWarp<int>(vote, [](std::span<int*, kWarpSize> lanes) {
+    const auto first = std::ranges::find_if(lanes, [](const int* each) { return *each != 0; });
+    for (int* each : lanes)
+      *each = first != lanes.end() ? static_cast<int>(first - lanes.begin()) : -1;
+  });
+  return vote;
 }
 
 /// The target is garbage from now until the wait, as it may be on hardware.

@@ -17,9 +17,12 @@ Block& hopperBlock() {
   return Block::current();
 }
 
-MemoryBarrier& barrierAt(const std::uint64_t* address) {
-  const auto found = hopperBlock().memoryBarriers.find(address);
-  require(found != Block::current().memoryBarriers.end(), "an mbarrier is used before its init");
+/// The running block names it, and it lies in `block`.
+MemoryBarrier& barrierAt(const std::uint64_t* own, Block& block = Block::current()) {
+  const auto found = block.memoryBarriers.find(hopperBlock().addressOf(own, 8, 8));
+  require(found != block.memoryBarriers.end(), "an mbarrier is used before its init");
+  require(&block == &Block::current() || found->second.visibleToCluster,
+          "no barrier of the cluster lies between an mbarrier's init and another block's use");
   return found->second;
 }
 
@@ -30,26 +33,43 @@ void endPhaseIfDue(MemoryBarrier& barrier) {
   barrier.missingArrivals = barrier.arrivals;
 }
 
-void startCopy(void* shared, int bytes, int alignment, std::uint64_t* address,
-               std::function<int()> land) {
-  Block::current().addressOf(shared, bytes, alignment);
-  MemoryBarrier& barrier = barrierAt(address);
+void arriveAt(MemoryBarrier& barrier, int bytes) {
+  require(barrier.missingArrivals-- > 0, "more arrivals at an mbarrier than its count");
+  require(bytes < 1 << 20, "more bytes expected than an mbarrier can count");
+  barrier.missingBytes += bytes;
+  endPhaseIfDue(barrier);
+}
+
+void startCopy(Block& target, void* shared, const CUtensorMap* encoded, cuda::Corner corner,
+               std::uint64_t* address) {
+  TensorMap map{};
+  std::memcpy(&map, encoded, sizeof map);
+  const int bytes = map.boxBytes();
+  const std::uint32_t start = hopperBlock().addressOf(shared, bytes, map.swizzled ? 1024 : 128);
+  require(corner.at[0] * std::int64_t{map.elementBytes} % 16 == 0, "a box begins off 16 bytes");
+  MemoryBarrier& barrier = barrierAt(address, target);
   require(barrier.visibleToCopyEngine, "no proxy fence lies between an mbarrier's init and a copy");
-  poison(shared, bytes);
-  barrier.copies.push_back(std::move(land));
+  poison(target.pointerTo(start, bytes), bytes);
+  barrier.copies.emplace_back([=, &target] {
+    for (int offset = 0; offset < bytes; offset += 16) {
+      const std::uint32_t place = map.swizzled ? swizzle128(start + offset) : start + offset;
+      map.readPiece(corner, offset, target.pointerTo(place, 16));
+    }
+    return bytes;
+  });
   ++barrier.changes;
 }
 
-void landBox(const TensorMap& map, std::uint32_t address, std::array<std::uint64_t, 3> corner) {
-  for (std::uint32_t line = 0; line < map.boxLines; ++line) {
-    for (std::uint32_t first = 0; first < 128; first += 16) {
-      const std::array at{corner[0] + first, corner[1] + line, corner[2]};
-      std::byte* piece = Block::current().pointerTo(swizzle128(address + 128 * line + first), 16);
-      std::memset(piece, 0, 16);
-      if (at[0] < map.sizes[0] && at[1] < map.sizes[1] && at[2] < map.sizes[2]) {
-        std::memcpy(piece, map.data + at[0] + at[1] * map.strides[0] + at[2] * map.strides[1],
-                    std::min<std::uint64_t>(16, map.sizes[0] - at[0]));
-      }
+struct StmatrixLane {
+  std::byte* row;
+  std::array<std::uint16_t, 8> values;
+};
+
+void executeStmatrix(std::span<StmatrixLane*, kWarpSize> lanes) {
+  for (int lane = 0; lane < kWarpSize; ++lane) {
+    for (int value = 0; value < 8; ++value) {
+      const auto [namer, element] = transposedTarget(lane, value);
+      std::memcpy(lanes[namer]->row + 2 * element, &lanes[lane]->values[value], 2);
     }
   }
 }
@@ -60,11 +80,15 @@ using Line = std::array<float, 32>;
 Line lineOf(DataType type, Descriptor descriptor, int line) {
   require(descriptor.modelled(), "a wgmma descriptor has bits that are not modelled");
   const auto size = static_cast<int>(reference::sizeOf(type));
+  const std::span<const float> table = valuesOf(type);
   Line values{};
   for (int first = 0; first < 32; first += 16) {
     const std::byte* piece = Block::current().pointerTo(descriptor.address(line, first), 16);
+    const auto bytes =
+        bitCast<std::array<std::uint8_t, 16>>(*reinterpret_cast<const cuda::Piece*>(piece));
+    float* value = &values[first / size];
     for (int byte = 0; byte < 16; byte += size)
-      values[(first + byte) / size] = static_cast<float>(reference::decode(type, piece + byte));
+      *value++ = table[size == 1 ? bytes[byte] : bytes[byte] | bytes[byte + 1] << 8];
   }
   return values;
 }
@@ -78,13 +102,20 @@ void executeWgmmas(std::span<std::vector<Wgmma>*, kWarpSize> lanes) {
     const std::size_t depth = 32 / reference::sizeOf(first.typeA);
     std::array<Line, 16> a{};
     std::vector<Line> b(2 * first.sums.size());
-    for (int row = 0; row < 16; ++row) a[row] = lineOf(first.typeA, {first.a}, firstRow + row);
+    const auto* descriptor = std::get_if<std::uint64_t>(&first.a);
+    for (int row = 0; descriptor != nullptr && row < 16; ++row)
+      a[row] = lineOf(first.typeA, {*descriptor}, firstRow + row);
+    for (int i = 0; descriptor == nullptr && i < 8 * kWarpSize; ++i) {
+      const cuda::Piece& registers = *std::get<const cuda::Piece*>(lanes[i / 8]->at(index).a);
+      const auto [m, k] = mmaA(i / 8, i % 8);
+      a[m][k] = valueOf(first.typeA, registers.at[i % 8 / 2] >> i % 2 * 16);
+    }
     for (int col = 0; col < std::ssize(b); ++col) b[col] = lineOf(first.typeB, {first.b}, col);
 
     for (int lane = 0; lane < kWarpSize; ++lane) {
       require(lanes[lane]->size() == lanes[0]->size(), "a warp's lanes issued different wgmma");
       const Wgmma& own = (*lanes[lane])[index];
-      require(own.a == first.a && own.b == first.b,
+      require((descriptor == nullptr || own.a == first.a) && own.b == first.b,
               "a warp's lanes gave wgmma different descriptors");
       for (int i = 0; i < std::ssize(own.sums); ++i) {
         const auto [m, n] = sumOf(firstThread + lane, i);
@@ -97,7 +128,7 @@ void executeWgmmas(std::span<std::vector<Wgmma>*, kWarpSize> lanes) {
 
 }  // namespace
 
-void wgmma(DataType typeA, DataType typeB, std::span<float> sums, std::uint64_t a, std::uint64_t b,
+void wgmma(DataType typeA, DataType typeB, std::span<float> sums, WgmmaOperand a, std::uint64_t b,
            bool accumulate) {
   Thread& thread = hopperBlock().thread();
   require(thread.wgmmaFenced, "a group of wgmma does not begin with a fence");
@@ -117,9 +148,25 @@ namespace weftlt::cuda {
 
 using namespace emulator;
 
+/// PTX does not say which.
+bool electOne() {
+  syncWarp();
+  return hopperBlock().thread().index % kWarpSize == 5;
+}
+
+void syncCluster() {
+  for (auto& [address, barrier] : hopperBlock().memoryBarriers) barrier.visibleToCluster = true;
+  Block::current().clusterBarrier();
+}
+
+void storeTransposed(void* shared, Piece matrices) {
+  hopperBlock().addressOf(shared, 16, 16);
+  StmatrixLane lane{static_cast<std::byte*>(shared), bitCast<decltype(lane.values)>(matrices)};
+  Block::current().acrossWarp(lane, executeStmatrix);
+}
+
 void initBarrier(std::uint64_t* barrier, int arrivals) {
-  hopperBlock().addressOf(barrier, 8, 8);
-  MemoryBarrier& model = Block::current().memoryBarriers[barrier];
+  MemoryBarrier& model = Block::current().memoryBarriers[hopperBlock().addressOf(barrier, 8, 8)];
   model.arrivals = model.missingArrivals = arrivals;
 }
 
@@ -129,13 +176,11 @@ void fenceForCopyEngine() {
 
 void arrive(std::uint64_t* barrier) { arriveExpecting(barrier, 0); }
 
-void arriveExpecting(std::uint64_t* barrier, int bytes) {
-  MemoryBarrier& model = barrierAt(barrier);
-  emulator::require(model.missingArrivals-- > 0, "more arrivals at an mbarrier than its count");
-  emulator::require(bytes < 1 << 20, "more bytes expected than an mbarrier can count");
-  model.missingBytes += bytes;
-  endPhaseIfDue(model);
+void arriveInBlock(std::uint64_t* barrier, int rank) {
+  arriveAt(barrierAt(barrier, Block::current().ofRank(rank)), 0);
 }
+
+void arriveExpecting(std::uint64_t* barrier, int bytes) { arriveAt(barrierAt(barrier), bytes); }
 
 void waitForPhase(std::uint64_t* barrier, int parity) {
   MemoryBarrier& model = barrierAt(barrier);
@@ -150,27 +195,12 @@ void waitForPhase(std::uint64_t* barrier, int parity) {
   }
 }
 
-void copyBulk(void* shared, const void* global, int bytes, std::uint64_t* barrier) {
-  emulator::require((reinterpret_cast<std::uintptr_t>(global) | bytes) % 16 == 0,
-                    "a bulk copy is misaligned");
-  startCopy(shared, bytes, 16, barrier, [=] {
-    std::memcpy(shared, global, bytes);
-    return bytes;
-  });
+void copyBox(void* shared, const CUtensorMap* map, Corner at, std::uint64_t* barrier) {
+  startCopy(Block::current(), shared, map, at, barrier);
 }
 
-void copyBox(void* shared, const CUtensorMap* map, int element, int line, int batch,
-             std::uint64_t* barrier) {
-  TensorMap model{};
-  std::memcpy(&model, map, sizeof model);
-  const auto bytes = static_cast<int>(128 * model.boxLines);
-  const std::array<std::uint64_t, 3> corner{static_cast<std::uint64_t>(element),
-                                            static_cast<std::uint64_t>(line),
-                                            static_cast<std::uint64_t>(batch)};
-  startCopy(shared, bytes, 1024, barrier, [=, address = sharedAddress(shared)] {
-    landBox(model, address, corner);
-    return bytes;
-  });
+void copyBoxToBoth(void* shared, const CUtensorMap* map, Corner at, std::uint64_t* barrier) {
+  for (const int rank : {0, 1}) startCopy(Block::current().ofRank(rank), shared, map, at, barrier);
 }
 
 void fenceWgmma() { hopperBlock().thread().wgmmaFenced = true; }

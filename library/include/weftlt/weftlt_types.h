@@ -84,8 +84,9 @@ typedef WEFTLT_ENUM{
     WEFTLT_COMPUTE_64F_PEDANTIC = 71,
     WEFTLT_COMPUTE_32I = 72, /**< Exact sums of an 8I A and an 8I or 8U B. Scale type 32I or f32. */
     WEFTLT_COMPUTE_32I_PEDANTIC = 73,
-    WEFTLT_COMPUTE_32F_FAST_16F = 74, /**< These three compute as WEFTLT_COMPUTE_32F. */
-    WEFTLT_COMPUTE_32F_FAST_16BF = 75, WEFTLT_COMPUTE_32F_FAST_TF32 = 77,
+    /** These three compute as WEFTLT_COMPUTE_32F, but let cuBLASLt cut a plain f32 A and B. */
+    WEFTLT_COMPUTE_32F_FAST_16F = 74, WEFTLT_COMPUTE_32F_FAST_16BF = 75,
+    WEFTLT_COMPUTE_32F_FAST_TF32 = 77,
     /** As WEFTLT_COMPUTE_32F, but against an A of int8, 4 bits or blocks the CPU may round B to
      * int8. Each token gets one scale for each of A's groups, or for every 128 of K if that is
      * fewer. Against blocks it gets one for every 32. */

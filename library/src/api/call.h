@@ -10,6 +10,6 @@ namespace weftlt::api {
 std::byte* alignWorkspace(void* workspace, std::size_t bytes, Problem& problem);
 
 void runKernel(const Context& context, const MatmulDesc& desc, const MatmulLayouts& layouts,
-               const Problem& problem, const Kernel& kernel, const Launch& launch);
+               const Problem& problem, const Kernel& kernel, Launch launch);
 
 }  // namespace weftlt::api

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <memory>
 
 #include "api/algo.h"
@@ -5,6 +6,7 @@
 #include "api/call.h"
 #include "api/handle.h"
 #include "api/names.h"
+#include "plan/kernel_table.h"
 #include "plan/select.h"
 
 using namespace weftlt;
@@ -12,10 +14,16 @@ using namespace weftlt::api;
 
 namespace {
 
-void logMatmul(const MatmulDesc& desc, const Problem& problem, const Kernel& kernel) {
+const char* nameOfKernel(const KernelFunctions* functions) {
+  return std::ranges::find(plan::kernels(), functions,
+                           [](const Kernel& kernel) { return &kernel.functions; })
+      ->name;
+}
+
+void logMatmul(const MatmulDesc& desc, const Problem& problem, const KernelFunctions* ran) {
   using logging::Level;
   if (logging::enabled(Level::trace)) {
-    logging::write(Level::trace, "weftLtMatmul", "kernel=", kernel.name, " m=", problem.m(),
+    logging::write(Level::trace, "weftLtMatmul", "kernel=", nameOfKernel(ran), " m=", problem.m(),
                    " n=", problem.n(), " k=", problem.k(), " batches=", problem.batches,
                    " A=", nameOf(kDataTypes, problem.weight.type),
                    " B=", nameOf(kDataTypes, problem.tokens.type),
@@ -34,7 +42,8 @@ void logMatmul(const MatmulDesc& desc, const Problem& problem, const Kernel& ker
   const Problem rest = problem.withoutProduct();
   const Kernel& kernel =
       plan::refusal(chosen, context, rest) == nullptr ? chosen : plan::Ranking(context, rest)[0];
-  kernel.functions.run(context, rest, {launch.workspace, launch.stream});
+  *launch.ran = &kernel.functions;
+  kernel.functions.run(context, rest, {launch.workspace, launch.stream, nullptr, launch.ran});
 }
 
 }  // namespace
@@ -47,13 +56,17 @@ std::byte* api::alignWorkspace(void* workspace, std::size_t bytes, Problem& prob
 }
 
 void api::runKernel(const Context& context, const MatmulDesc& desc, const MatmulLayouts& layouts,
-                    const Problem& problem, const Kernel& kernel, const Launch& launch) {
-  logMatmul(desc, problem, kernel);
+                    const Problem& problem, const Kernel& kernel, Launch launch) {
   logging::writeComposed(logging::Level::bench, "weftLtMatmul",
                          [&] { return benchCommand(context, desc, layouts, problem, kernel); });
-  if (problem.empty()) return;
-  if (problem.skipsProduct) return runWithoutProduct(kernel, context, problem, launch);
-  kernel.functions.run(context, problem, launch);
+  const KernelFunctions* ran = &kernel.functions;
+  launch.ran = &ran;
+  if (problem.skipsProduct) {
+    runWithoutProduct(kernel, context, problem, launch);
+  } else if (!problem.empty()) {
+    kernel.functions.run(context, problem, launch);
+  }
+  logMatmul(desc, problem, ran);
 }
 
 weftLtStatus_t weftLtMatmul(weftLtHandle_t handle, weftLtMatmulDesc_t desc, const void* alpha,

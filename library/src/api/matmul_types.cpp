@@ -94,6 +94,7 @@ void describePrecision(const MatmulDesc& desc, Problem& problem) {
     fail(WEFTLT_STATUS_NOT_SUPPORTED, "K is ", problem.k(), ", and a sum of more than ", mostDepth,
          " could overflow int32; use WEFTLT_COMPUTE_32F");
   }
+  problem.computeType = desc.computeType;
   problem.pedantic = desc.computeType == WEFTLT_COMPUTE_32F_PEDANTIC ||
                      desc.computeType == WEFTLT_COMPUTE_16F_PEDANTIC;
   problem.fastAccumulation = desc.fastAccum != 0;

@@ -12,11 +12,15 @@ namespace weftlt {
 /// What a kernel works out from a problem with no data, for a plan to keep. Only it knows the type.
 using Prepared = std::shared_ptr<const void>;
 
+struct KernelFunctions;
+
 /// What the caller lends to one call.
 struct Launch {
   std::byte* workspace = nullptr;  // of Problem::workspaceBytes, aligned to kWorkspaceAlignment
   weftLtStream_t stream = nullptr;
   const void* prepared = nullptr;
+  /// A kernel that hands the call to another says so here.
+  const KernelFunctions** ran = nullptr;
 };
 
 inline constexpr Index kWorkspaceAlignment = 256;

@@ -67,6 +67,7 @@ struct Problem {
   Index firstToken = 0;
 
   bool batchInvariant = false;
+  weftLtComputeType_t computeType = WEFTLT_COMPUTE_32F;
   bool pedantic = false;
   bool fastAccumulation = false;
   bool mayRoundTokens = false;

@@ -8,7 +8,7 @@ namespace weftlt::cuda {
 
 /// Whether cuBLASLt alone gives what weftLt promises. It has no gates, its ReLU drops NaN, and its
 /// GELU makes NaN of minus infinity, so no activation is left to it.
-bool needsNoFinish(const Problem& problem);
+bool needsNoFinish(const Context& context, const Problem& problem);
 
 class CublasLtCall {
  public:
@@ -19,9 +19,11 @@ class CublasLtCall {
   /// whether it has any.
   bool choose(int rank);
 
-  void run(const Launch& launch);
+  /// Returns false, with nothing launched, if cuBLASLt does not support the call after all.
+  bool run(const Launch& launch);
 
  private:
+  void describeScales();
   void describe(cublasLtMatrixLayoutOpaque_t& layout, const Matrix& matrix) const;
 
   template <class T>

@@ -2,7 +2,7 @@
 
 #include <dlfcn.h>
 
-#include <array>
+#include <map>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -13,8 +13,6 @@
 
 namespace weftlt::cuda {
 namespace {
-
-constexpr int kMostDevices = 64;
 
 std::optional<CublasLt> open() {
   // Descriptors are built with this header's sizes, so the major version must be the same.
@@ -45,17 +43,17 @@ const CublasLt* CublasLt::get() {
 }
 
 cublasLtHandle_t CublasLt::handle(int device) const {
-  static std::array<std::once_flag, kMostDevices> made;
-  static std::array<cublasLtHandle_t, kMostDevices> handles{};
-  if (device >= kMostDevices) return nullptr;
-  std::call_once(made[device], [&] {
-    // Whatever cuBLASLt allocates for itself must not break a capture that is under way.
-    cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
-    cudaThreadExchangeStreamCaptureMode(&mode);
-    if (cublasLtCreate(&handles[device]) != CUBLAS_STATUS_SUCCESS) handles[device] = nullptr;
-    cudaThreadExchangeStreamCaptureMode(&mode);
-  });
-  return handles[device];
+  static std::mutex mutex;
+  static auto* const handles = new std::map<int, cublasLtHandle_t>;
+  const std::scoped_lock lock(mutex);
+  cublasLtHandle_t& handle = (*handles)[device];
+  if (handle != nullptr) return handle;
+  if (const cublasStatus_t status = cublasLtCreate(&handle); status != CUBLAS_STATUS_SUCCESS) {
+    handle = nullptr;
+    logging::write(logging::Level::error, "weftLtMatmul", "warning: cublasLtCreate failed with ",
+                   cublasLtGetStatusName(status), ", so this call runs without cuBLASLt");
+  }
+  return handle;
 }
 
 void CublasLt::check(cublasStatus_t status) const {

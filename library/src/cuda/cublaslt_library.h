@@ -21,7 +21,7 @@ struct CublasLt {
   /// Null if it is not installed.
   static const CublasLt* get();
 
-  /// The process's handle for the current GPU, whose index is given. Null if none can be made.
+  /// The process's handle for the current GPU, whose index is given. Null if none can be made now.
   cublasLtHandle_t handle(int device) const;
 
   void check(cublasStatus_t status) const;

@@ -1,28 +1,31 @@
 // Launches that one kernel's `run` borrows from another's file.
-//
-// An algo is chosen before the pointers and the workspace are known. When those turn out not to
-// suit it, it hands the call to a kernel that takes anything, rather than fail.
 #pragma once
 
 #include "core/kernel.h"
 #include "core/log.h"
+#include "cuda/estimates.h"
+#include "cuda/matmul.h"
 
 namespace weftlt::cuda {
-
-/// The trace and the bench's command name the chosen kernel, so the log must say if another ran.
-inline void logHandingOn(const char* to, const char* reason) {
-  logging::write(logging::Level::hint, "weftLtMatmul", "the call is handed on to ", to, ", since ",
-                 reason);
-}
 
 /// Takes every problem.
 void launchGeneral(const Context& context, const Problem& problem, const Launch& launch);
 
 /// Takes every problem that tensorCoreRefusal allows.
-void launchPipelined(const Context& context, const Problem& given, const Launch& launch);
+void launchPipelined(const Context& context, const Problem& given, const Launch& lent);
 
-/// Applies the epilogue to sums that another kernel left in memory as [part][batch][token][row],
-/// adding the parts in order.
-void launchFinish(const Problem& problem, const std::byte* sums, int parts, weftLtStream_t stream);
+/// Applies the epilogue to sums that lie in memory as [batch][token][row].
+void launchFinish(const Problem& problem, const std::byte* sums, weftLtStream_t stream);
+
+/// An algo is chosen before the pointers and the workspace are known. When those turn out not to
+/// suit it, it hands the call to a kernel that takes anything, rather than fail.
+inline void handOn(const Context& context, const Problem& problem, const Launch& launch,
+                   const char* reason) {
+  const bool tensorCores = tensorCoreRefusal(problem) == nullptr;
+  logging::write(logging::Level::hint, "weftLtMatmul", "the call is handed on to ",
+                 tensorCores ? "sm80_prefill" : "cuda_general", ", since ", reason);
+  *launch.ran = tensorCores ? &kPipelined : &kGeneral;
+  (tensorCores ? launchPipelined : launchGeneral)(context, problem, launch);
+}
 
 }  // namespace weftlt::cuda

@@ -1,9 +1,6 @@
 #include "cuda/runtime.h"
 
-#include <array>
-
 namespace weftlt::cuda {
-namespace {
 
 void* findInDriver(const char* name) {
   void* function = nullptr;
@@ -12,22 +9,14 @@ void* findInDriver(const char* name) {
   return function;
 }
 
-// Looked up once, at run time, so that the library does not link to the driver.
-#define WEFTLT_DRIVER(name)                                                                 \
-  [] {                                                                                      \
-    static const auto kFunction = reinterpret_cast<decltype(&(name))>(findInDriver(#name)); \
-    return kFunction;                                                                       \
-  }()
-
-}  // namespace
-
 void check(cudaError_t error, const char* doing) {
   if (error == cudaSuccess) return;
   cudaGetLastError();  // clears it, if it can be cleared
   fail(WEFTLT_STATUS_EXECUTION_FAILED, "CUDA failed in ", doing, ": ", cudaGetErrorString(error));
 }
 
-DeviceScope::DeviceScope(const Context& context) : device_(context.deviceIndex) {
+DeviceScope::DeviceScope(const Context& context, weftLtStream_t stream)
+    : device_(context.deviceIndex), stream_(stream) {
   int current = 0;
   check(cudaGetDevice(&current), "finding the current GPU");
   WEFTLT_DRIVER(cuCtxGetCurrent)(&previous_);
@@ -40,11 +29,22 @@ DeviceScope::~DeviceScope() {
   if (switched_ && previous_ != nullptr) WEFTLT_DRIVER(cuCtxSetCurrent)(previous_);
 }
 
+/// Some GPUs read all of the host's memory, as Grace Hopper's does. And what cudaMallocAsync gives
+/// during a capture need not exist before the graph runs.
+bool DeviceScope::mayReachUnknownMemory() const {
+  int readsPageable = 0;
+  check(cudaDeviceGetAttribute(&readsPageable, cudaDevAttrPageableMemoryAccess, device_),
+        "reading the GPU's properties");
+  cudaStreamCaptureStatus capture{};
+  check(cudaStreamIsCapturing(stream_, &capture), "asking whether the stream is captured");
+  return readsPageable != 0 || capture != cudaStreamCaptureStatusNone;
+}
+
 void DeviceScope::requireReachable(const void* pointer, const char* name) const {
   if (pointer == nullptr) return;
   cudaPointerAttributes attributes{};
   check(cudaPointerGetAttributes(&attributes, pointer), "looking up a pointer");
-  require(attributes.type != cudaMemoryTypeUnregistered, name,
+  require(attributes.type != cudaMemoryTypeUnregistered || mayReachUnknownMemory(), name,
           " is in host memory, but the handle is on CUDA device ", device_,
           "; pass device memory, or make a CPU handle with weftLtCreateOn");
   require(attributes.type != cudaMemoryTypeDevice || attributes.device == device_, name,
@@ -82,31 +82,6 @@ void clear(void* memory, Index bytes, weftLtStream_t stream) {
 Index multiprocessorsFor(const Context& context, const Problem& problem) {
   const int target = problem.multiprocessorTarget;
   return target > 0 ? lesser(target, context.multiprocessors) : context.multiprocessors;
-}
-
-CUtensorMap makeTensorMap(const Matrix& matrix, Index batches, int lines) {
-  const Index bytes = elementBytes(matrix.type);
-  // The stride of an axis of one is never followed, but must still be a valid one.
-  const Index lineBytes =
-      roundUp(bytes * (matrix.outer > 1 ? matrix.outerStride : matrix.inner), kPieceBytes);
-  const bool batched = matrix.batchStride != 0;
-  const auto wide = [](Index value) { return static_cast<cuuint64_t>(value); };
-  const std::array sizes{wide(bytes * matrix.inner), wide(matrix.outer),
-                         wide(batched ? batches : 1)};
-  const std::array strides{wide(lineBytes),
-                           wide(batched ? bytes * matrix.batchStride : lineBytes * matrix.outer)};
-  const std::array<cuuint32_t, 3> box{128, static_cast<cuuint32_t>(lines), 1};
-  const std::array<cuuint32_t, 3> steps{1, 1, 1};
-
-  CUtensorMap map;
-  const CUresult result = WEFTLT_DRIVER(cuTensorMapEncodeTiled)(
-      &map, CU_TENSOR_MAP_DATA_TYPE_UINT8, 3, matrix.data, sizes.data(), strides.data(), box.data(),
-      steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
-      CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
-  if (result != CUDA_SUCCESS) {
-    fail(WEFTLT_STATUS_EXECUTION_FAILED, "cuTensorMapEncodeTiled refused B with error ", result);
-  }
-  return map;
 }
 
 }  // namespace weftlt::cuda

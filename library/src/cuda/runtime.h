@@ -12,11 +12,20 @@ namespace weftlt::cuda {
 
 void check(cudaError_t error, const char* doing);
 
+void* findInDriver(const char* name);
+
+// Looked up once, at run time, so that the library does not link to the driver.
+#define WEFTLT_DRIVER(name)                                                                 \
+  [] {                                                                                      \
+    static const auto kFunction = reinterpret_cast<decltype(&(name))>(findInDriver(#name)); \
+    return kFunction;                                                                       \
+  }()
+
 /// Makes the handle's GPU the current one while it lives. A context of the caller's on that GPU is
 /// left as it is, and a thread that had no context keeps this one.
 class DeviceScope {
  public:
-  explicit DeviceScope(const Context& context);
+  DeviceScope(const Context& context, weftLtStream_t stream);
   ~DeviceScope();
   DeviceScope(const DeviceScope&) = delete;
   DeviceScope& operator=(const DeviceScope&) = delete;
@@ -27,7 +36,10 @@ class DeviceScope {
   void requireReachable(const Problem& problem, const Launch& launch) const;
 
  private:
+  bool mayReachUnknownMemory() const;
+
   int device_;
+  weftLtStream_t stream_;
   CUcontext previous_ = nullptr;
   bool switched_ = false;
 };
@@ -38,7 +50,7 @@ void clear(void* memory, Index bytes, weftLtStream_t stream);
 /// A kernel's `run`, on the right GPU and with its pointers checked.
 template <void (*kRun)(const Context&, const Problem&, const Launch&)>
 void onDevice(const Context& context, const Problem& problem, const Launch& launch) {
-  const DeviceScope scope(context);
+  const DeviceScope scope(context, launch.stream);
   scope.requireReachable(problem, launch);
   problem.forEachAmax([&](std::byte* amax, Index bytes) { clear(amax, bytes, launch.stream); });
   kRun(context, problem, launch);
@@ -46,9 +58,5 @@ void onDevice(const Context& context, const Problem& problem, const Launch& laun
 
 /// How many multiprocessors to plan for.
 Index multiprocessorsFor(const Context& context, const Problem& problem);
-
-/// Describes batches of lines, as bytes, to the tensor copy engine, in boxes of `lines` x 128 bytes
-/// that land in its 128-byte swizzle. What lies outside the matrix reads as zero.
-CUtensorMap makeTensorMap(const Matrix& matrix, Index batches, int lines);
 
 }  // namespace weftlt::cuda

@@ -1,4 +1,4 @@
-// Tokens whose lines are not aligned, as with K = 4001, cannot be copied asynchronously. A prefill
+// Tokens whose lines are not aligned, as with K = 4001, cannot be copied asynchronously. A
 // kernel reads each token many times, so it pays to copy them into the workspace first.
 #pragma once
 
@@ -23,21 +23,29 @@ inline Copy aligningCopy(const Problem& problem) {
 }
 
 /// 0 if the tokens need no copy, or if it would not fit.
-inline Index alignedTokenBytes(const Context& /*context*/, const Problem& problem) {
+inline Index alignedTokenBytes(const Problem& problem) {
   if (tokensAreAligned(problem) || problem.tokens.indirect) return 0;
   const Copy copy = aligningCopy(problem);
   const Index lineBytes = copy.target.outerStride * elementBytes(copy.target.type);
   const Index lines = copy.target.outer * copy.batches;
-  return lines <= problem.workspaceBytes / lineBytes ? lines * lineBytes : 0;
+  return lines <= roundDown(problem.workspaceBytes, kWorkspaceAlignment) / lineBytes
+             ? roundUp(lines * lineBytes, kWorkspaceAlignment)
+             : 0;
 }
 
-/// The problem with its tokens aligned, if the workspace allows.
-inline Problem alignTokens(const Context& context, Problem problem, const Launch& launch) {
-  if (alignedTokenBytes(context, problem) == 0) return problem;
+inline Index workspaceAfterTokens(const Problem& problem) {
+  return problem.workspaceBytes - alignedTokenBytes(problem);
+}
+
+/// The problem with its tokens aligned, if the workspace allows. `launch` keeps the rest of that.
+inline Problem alignTokens(Problem problem, Launch& launch) {
+  const Index bytes = alignedTokenBytes(problem);
+  if (bytes == 0) return problem;
   Copy copy = aligningCopy(problem);
   copy.target.data = launch.workspace;
   launchCopy(copy, launch.stream);
   problem.tokens = copy.target;
+  launch.workspace += bytes;
   return problem;
 }
 

@@ -121,7 +121,7 @@ void launchCopy(const Copy& given, weftLtStream_t stream) {
 }
 
 void copy(const Context& context, const Copy& copy, weftLtStream_t stream) {
-  const DeviceScope scope(context);
+  const DeviceScope scope(context, stream);
   scope.requireReachable(copy.source.data, "src");
   scope.requireReachable(copy.target.data, "dst");
   launchCopy(copy, stream);

@@ -1,246 +1,292 @@
-// One warp's share of the decode kernel: 32 rows times a few tokens, fed straight from memory.
+// One warp's share of the decode kernel: 32 rows times a few tokens, a stage at a time.
 //
-// A lane loads eight or sixteen successive elements of a row, and the same ones of a token. That is
-// not the order of k that mma expects, but it is the same on both sides, and a sum does not mind
-// the order.
+// A lane takes successive elements of a row, and the same ones of a token. That is not the order of
+// k that mma expects, but it is the same on both sides, and a sum does not mind the order.
 #pragma once
 
-#include "cuda/kernels/epilogue.h"
-#include "cuda/kernels/families.h"
-#include "cuda/kernels/widening.h"
+#include "cuda/estimates.h"
+#include "cuda/kernels/decode_stage.h"
+#include "cuda/kernels/scale_reader.h"
 
 namespace weftlt::cuda::decode {
 
-inline constexpr int kSlots = 32;
-inline constexpr int kWarps = 8;
-inline constexpr int kRowGroups = kSlots / 8;
+inline constexpr int kLaneRows = kWarpSlots / 8;
 
+/// The one width for what is rare or slow to build: composed epilogues, and scales along K of
+/// tokens that are widened. Batch invariance keeps to it too.
+inline constexpr int kUsualTokens = 16;
+
+/// Of a lane's row, within its warp's. In 4 bits a piece has four successive rows.
 template <class Family>
-struct Readers {
-  explicit Readers(const Problem& problem)
-      : tokens(problem.tokens), weightCodes(problem.weight), tokenCodes(problem.tokens) {}
-
-  PieceReader<typename Family::Element> tokens;
-  OctetReader weightCodes;
-  OctetReader tokenCodes;
-};
-
-/// 16 rows, in two groups of eight, times eight tokens.
-template <class T, class Sum>
-WEFTLT_DEVICE void multiply(Sum (&sums)[4], Piece top, Piece bottom, Piece token) {
-  mma<T>(sums, {{top.at[0], bottom.at[0], top.at[1], bottom.at[1]}}, token.at[0], token.at[1]);
-  mma<T>(sums, {{top.at[2], bottom.at[2], top.at[3], bottom.at[3]}}, token.at[2], token.at[3]);
+WEFTLT_DEVICE int slotOfRow(int row) {
+  return Family::kWeightBits == 4 ? kLaneRows * lineOfLane() + row : 8 * row + lineOfLane();
 }
 
+/// A lane's sums for four rows and for two tokens of each eight.
 template <class Sum, int kTokens>
 struct WarpSums {
-  static constexpr int kTokenGroups = kTokens / 8;
-  static constexpr int kFragments = kTokenGroups * kRowGroups / 2;
+  static constexpr int kTokenGroups = kTokens / kWarpTokens;
 
-  WEFTLT_DEVICE static int line() { return threadIndex() % kWarpSize / 4; }
-  WEFTLT_DEVICE static Index token(const Tile<kSlots>& tile, int index) {
-    return lesser(tile.tokens.begin + index, tile.tokens.end - 1);
-  }
-
-  WEFTLT_DEVICE void storeTo(StagedSums<Sum, kSlots, kTokens>& staged) const {
+  /// Adds each word of the rows times the same word of a token.
+  template <class A, class B, int kWords>
+  WEFTLT_DEVICE void add(int group, const Pack<std::uint32_t, kWords> (&rows)[kLaneRows],
+                         Pack<std::uint32_t, kWords> token) {
     WEFTLT_UNROLLED
-    for (int i = 0; i < kFragments; ++i) staged.storeFragment(at[i], i / 2 * 8, i % 2 * 16);
+    for (int i = 0; i < kWords; ++i) {
+      const auto &top = rows[i % 2 * 2].at, &bottom = rows[i % 2 * 2 + 1].at;
+      const int word = i / 2 * 2;
+      mma<A, B>(at[group][i % 2], {{top[word], bottom[word], top[word + 1], bottom[word + 1]}},
+                token.at[word], token.at[word + 1]);
+    }
   }
 
-  Sum at[kFragments][4] = {};
+  WEFTLT_DEVICE Sum& of(int row, int group, int token) {
+    return at[group][row / 2][row % 2 * 2 + token];
+  }
+
+  template <class Visitor>
+  WEFTLT_DEVICE void forEach(const Visitor& visit) {
+    WEFTLT_UNROLLED
+    for (int i = 0; i < kTokenGroups * kLaneRows * 2; ++i)
+      visit(i / 2 % kLaneRows, i / (2 * kLaneRows), i % 2);
+  }
+
+  Sum at[kTokenGroups][kLaneRows / 2][4] = {};
 };
 
-/// For operands that mma takes as they are.
+struct ScaleSources {
+  explicit ScaleSources(const Problem& problem)
+      : weight(scalesOfWeight(problem), problem.k()), tokens(problem.tokenScales, problem.k()) {}
+
+  ScaleSource weight;
+  ScaleSource tokens;
+};
+
+/// For operands that need no widening and no scales along K.
 template <class Family, int kTokens>
 class DirectProduct {
-  using Element = typename Family::Element;
-  using Sums = WarpSums<typename Family::Sum, kTokens>;
-  static constexpr int kLength = PieceReader<Element>::kLength;
-  /// Steps whose loads are in flight together: as many as the registers of two blocks allow.
-  static constexpr int kBatch = kTokens <= 8 ? 3 : kTokens <= 16 ? 2 : 1;
-
  public:
-  /// The four chunks that K is padded to.
-  static constexpr int kStepDepth = kChunksPerTile * kLength;
+  template <int kSlots>
+  WEFTLT_DEVICE DirectProduct(const Problem& problem, const ScaleSources& /*sources*/,
+                              const Tile<kSlots>& /*tile*/, int /*firstSlot*/, int /*firstStep*/,
+                              Stage<Family>& own, const Stage<Family>& teamsFirst)
+      : problem_(problem),
+        weights_(own.weight(laneInLine(), lineOfLane())),
+        tokens_(teamsFirst.tokens[0][laneIndex()]) {}
 
-  WEFTLT_DEVICE DirectProduct(const Problem& problem, const Tile<kSlots>& tile,
-                              const Readers<Family>& readers)
-      : tokenReader_(readers.tokens), chunk_(threadIndex() % 4) {
+  /// Of the stages that lie so many bytes after the first.
+  WEFTLT_DEVICE void add(std::uint32_t stage, int /*nextStep*/) {
+    Piece rows[kLaneRows];
     WEFTLT_UNROLLED
-    for (int i = 0; i < kRowGroups; ++i)
-      rows_[i] = problem.weight.element<Element>(tile.rows.row(8 * i + Sums::line()),
-                                                 chunk_ * kLength, tile.batch);
-    WEFTLT_UNROLLED
-    for (int i = 0; i < Sums::kTokenGroups; ++i)
-      tokens_[i] =
-          problem.tokens.element<Element>(Sums::token(tile, 8 * i + Sums::line()), 0, tile.batch);
+    for (int row = 0; row < kLaneRows; ++row) rows[row] = weights_[stage + 8 * row * sizeof(Piece)];
+    Family::visitTypes(problem_, [&]<class A, class B>(A, B) {
+      WEFTLT_UNROLLED
+      for (int group = 0; group < kTokens / kWarpTokens; ++group)
+        sums.template add<A, B>(group, rows, tokens_[stage + group * sizeof(Stage<Family>)]);
+    });
   }
 
-  /// Adds every kWarps-th step from `step` on.
-  template <class T>
-  WEFTLT_DEVICE void accumulate(int step, int end, Sums& sums) const {
-    for (; step + (kBatch - 1) * kWarps < end; step += kBatch * kWarps)
-      accumulateSteps<T, kBatch>(step, sums);
-    if constexpr (kBatch > 1) {
-      WEFTLT_ROLLED
-      for (; step < end; step += kWarps) accumulateSteps<T, 1>(step, sums);
-    }
-  }
+  WarpSums<typename Family::Sum, kTokens> sums;
 
  private:
-  template <class T, int kSteps>
-  WEFTLT_DEVICE void accumulateSteps(int first, Sums& sums) const {
-    constexpr int kTokenGroups = Sums::kTokenGroups;
-    Piece weights[kSteps][kRowGroups];
-    Piece tokens[kSteps][kTokenGroups];
-    WEFTLT_UNROLLED
-    for (int i = 0; i < kSteps * kRowGroups; ++i) {
-      const Index step = first + i / kRowGroups * kWarps;
-      weights[i / kRowGroups][i % kRowGroups] =
-          loadStreaming(rows_[i % kRowGroups] + step * kStepDepth * kPanelRows);
-    }
-    WEFTLT_UNROLLED
-    for (int i = 0; i < kSteps * kTokenGroups; ++i) {
-      const int step = first + i / kTokenGroups * kWarps;
-      tokens[i / kTokenGroups][i % kTokenGroups] =
-          tokenReader_.read(tokens_[i % kTokenGroups], step * kChunksPerTile + chunk_);
-    }
-    WEFTLT_UNROLLED
-    for (int step = 0; step < kSteps; ++step) {
-      WEFTLT_UNROLLED
-      for (int i = 0; i < Sums::kFragments; ++i)
-        multiply<T>(sums.at[i], weights[step][i % 2 * 2], weights[step][i % 2 * 2 + 1],
-                    tokens[step][i / 2]);
-    }
-  }
-
-  const PieceReader<Element>& tokenReader_;
-  int chunk_;
-  const Element* rows_[kRowGroups];
-  const Element* tokens_[Sums::kTokenGroups];
+  const Problem& problem_;
+  KeptPlace<Piece> weights_;
+  KeptPlace<Piece> tokens_;
 };
 
-/// For a quantised weight. A step loads the codes of four least groups at once, and then
-/// widens, multiplies and scales each.
-template <int kTokens>
-class WideningProduct {
+/// For a quantised weight. Each least group of K is summed by itself, and then scaled. The four
+/// lanes of a line fetch the scales of one group each, a step ahead, and pass them to one another.
+template <class Family, int kTokens>
+class ScaledProduct {
   using Sums = WarpSums<float, kTokens>;
-  static constexpr int kGroups = 4;
+  static constexpr int kGroups = kStepDepth<Family> / kLeastGroup;
+  /// As many as the registers allow.
+  static constexpr int kGroupsAtOnce = kTokens == 8 ? kGroups : kTokens == 64 ? 1 : 2;
+  static constexpr int kLaneTokens = Sums::kTokenGroups;
+  static constexpr int kRowBytes = Stage<Family>::kRowBytes;
 
  public:
-  static constexpr int kStepDepth = kGroups * kLeastGroup;
-
-  WEFTLT_DEVICE WideningProduct(const Problem& problem, const Tile<kSlots>& tile,
-                                const Readers<Widened>& readers)
-      : problem_(problem), tile_(tile), readers_(readers) {
-    WEFTLT_UNROLLED
-    for (int i = 0; i < kRowGroups; ++i) {
-      const Index row = tile.rows.row(8 * i + Sums::line());
-      rows_[i] = OctetReader::line(problem.weight, row, tile.batch);
-      scaleLines_[i] = static_cast<int>(problem.weightScales.lineOffset(row, 0));
-    }
-    WEFTLT_UNROLLED
-    for (int i = 0; i < Sums::kTokenGroups; ++i)
-      tokens_[i] =
-          OctetReader::line(problem.tokens, Sums::token(tile, 8 * i + Sums::line()), tile.batch);
+  template <int kSlots>
+  WEFTLT_DEVICE ScaledProduct(const Problem& problem, const ScaleSources& sources,
+                              const Tile<kSlots>& tile, int firstSlot, int firstStep,
+                              Stage<Family>& own, const Stage<Family>& teamsFirst)
+      : problem_(problem),
+        weights_(firstCodes(own, problem.weight.type)),
+        tokens_(firstOfTokens(teamsFirst)),
+        ownK_(kept(laneInLine() % kGroups * kLeastGroup)),
+        rowReader_(sources.weight, tile.batch,
+                   [&](int row) { return tile.rows.row(firstSlot + slotOfRow<Family>(row)); }),
+        tokenReader_(sources.tokens, tile.batch, [&](int i) {
+          return lesser(tile.tokens.begin + i * kWarpTokens + lineOfLane(), tile.tokens.end - 1);
+        }) {
+    fetchScales(firstStep);
   }
 
-  template <class T>
-  WEFTLT_DEVICE void accumulate(int step, int end, Sums& sums) const {
-    const auto depth = static_cast<int>(lesser(problem_.k(), Index{end} * kStepDepth));
-    WEFTLT_ROLLED
-    for (int first = step * kStepDepth; first < depth; first += kWarps * kStepDepth) {
-      Octet codes[kGroups][kRowGroups] = {};
-      WEFTLT_UNROLLED
-      for (int i = 0; i < kGroups * kRowGroups; ++i) {
-        const int k = first + i / kRowGroups * kLeastGroup;
-        if (k < depth)
-          codes[i / kRowGroups][i % kRowGroups] =
-              readers_.weightCodes.readAligned(rows_[i % kRowGroups], octetAt(k));
+  WEFTLT_DEVICE void add(std::uint32_t stage, int nextStep) {
+    StepScales scales{rowReader_.scalesOf(fetchedRows_), {}, 0};
+    if (Family::kWeightBits == 4 && problem_.weight.type == WEFTLT_R_4U)
+      scales.zeros = rowReader_.zerosOf(fetchedRows_);
+    if (scalesTokens()) scales.tokens = tokenReader_.scalesOf(fetchedTokens_);
+    fetchScales(nextStep);
+
+    Family::visitTypes(problem_, [&]<class A, class B>(A, B) {
+      const auto addWidened = [&]<DataType kType>(CodeType<kType>) {
+        widenAndAdd<A, kType>(stage, scales);
+      };
+      if constexpr (!Family::kWidens) {
+        addAsTheyAre<A, B>(stage, scales);
+      } else if constexpr (Family::kWeightBits == 4) {
+        visitNibbleType(problem_.weight.type, addWidened);
+      } else {
+        visitByteType(problem_.weight.type, addWidened);
       }
-      WEFTLT_UNROLLED
-      for (int i = 0; i < kGroups; ++i) {
-        const int k = first + i * kLeastGroup;
-        if (k < depth) add<T>(k, codes[i], sums);
-      }
-    }
+    });
   }
+
+  Sums sums;
 
  private:
-  struct GroupScales {
-    float scales[kRowGroups] = {1, 1, 1, 1};
-    std::uint32_t zeros = 0;
+  struct StepScales {
+    Pack<float, kLaneRows> rows;
+    Pack<float, kLaneTokens> tokens;
+    std::uint32_t zeros;
   };
 
-  WEFTLT_DEVICE static int octetAt(int k) { return k / kOctet + threadIndex() % 4; }
-
-  /// There are no registers to load these ahead, but a step's lie in one or two cache lines.
-  WEFTLT_DEVICE GroupScales scalesAt(int k) const {
-    const Scales& scales = problem_.weightScales;
-    GroupScales group;
-    if (!scales.present) return group;
-    const Index offset = scales.groupOffset(k) + tile_.batch * scales.batchStride;
-    visitScale(scales.type, [&](auto type) {
-      const auto* values = reinterpret_cast<const decltype(type)*>(scales.data) + offset;
-      WEFTLT_UNROLLED
-      for (int i = 0; i < kRowGroups; ++i) group.scales[i] = widenOnDevice(values[scaleLines_[i]]);
-    });
-    WEFTLT_UNROLLED
-    for (int i = 0; i < kRowGroups; ++i)
-      group.zeros |= scales.zero(scaleLines_[i] + offset) << 8 * i;
-    return group;
+  WEFTLT_DEVICE bool scalesTokens() const {
+    return (!Family::kWidens || kTokens == kUsualTokens) && problem_.tokenScales.present;
   }
 
-  template <class T>
-  WEFTLT_DEVICE Piece token(int k, int tokenGroup) const {
-    if (std::is_same_v<T, BFloat16> || problem_.tokens.type == WEFTLT_R_16F)
-      return readers_.tokens.read(reinterpret_cast<const std::uint16_t*>(tokens_[tokenGroup]),
-                                  octetAt(k));
-    Piece pieces[1];
-    widenOctets<T>(problem_.tokens.type,
-                   {readers_.tokenCodes.read(tokens_[tokenGroup], octetAt(k))}, 0, pieces);
-    return pieces[0];
+  WEFTLT_DEVICE void fetchScales(int step) {
+    const unsigned k = step * kStepDepth<Family> + ownK_;
+    rowReader_.fetch(k, fetchedRows_);
+    if (scalesTokens()) tokenReader_.fetch(k, fetchedTokens_);
   }
 
-  template <class T>
-  WEFTLT_DEVICE void add(int k, const Octet (&codes)[kRowGroups], Sums& sums) const {
-    const GroupScales group = scalesAt(k);
-    Piece weights[kRowGroups];
-    widenOctets<T>(problem_.weight.type, codes, group.zeros, weights);
+  WEFTLT_DEVICE static const Octet& halfOf(const Piece& piece, int half) {
+    return reinterpret_cast<const Octet*>(&piece)[half];
+  }
+
+  /// In NVFP4 two lanes share two words, whose low halves have the first eight of 16 codes.
+  WEFTLT_DEVICE static const Octet& firstCodes(Stage<Family>& stage, DataType type) {
+    const int lane = laneInLine();
+    if (Family::kWeightBits == 8) return halfOf(stage.weight(lane / 2, lineOfLane()), lane % 2);
+    const int word = type == WEFTLT_R_NVFP4 ? lane / 2 * 2 : lane;
+    return halfOf(stage.weight(0, lineOfLane() / 4 * 16 + word * 4 + lineOfLane() % 4), 0);
+  }
+
+  WEFTLT_DEVICE static const Octet& firstOfTokens(const Stage<Family>& stage) {
+    return Family::kWidens ? halfOf(stage.tokens[0][laneIndex()], 0)
+                           : halfOf(stage.tokens[0][4 * lineOfLane()], laneInLine());
+  }
+
+  /// The lane's eight codes of each row, in one group.
+  template <DataType kType>
+  WEFTLT_DEVICE void readCodes(std::uint32_t stage, int group, Octet (&codes)[kLaneRows]) const {
+    const auto words = [&](int word) {
+      return reinterpret_cast<const Piece&>(
+          weights_[stage + group * kRowBytes + 4 * word * sizeof(Piece)]);
+    };
     WEFTLT_UNROLLED
-    for (int tokens = 0; tokens < Sums::kTokenGroups; ++tokens) {
-      const Piece piece = token<T>(k, tokens);
-      float products[2][4] = {};
-      multiply<T>(products[0], weights[0], weights[1], piece);
-      multiply<T>(products[1], weights[2], weights[3], piece);
-      if (problem_.tokenScales.present)
-        scaleByTokens(k, 8 * tokens + threadIndex() % 4 * 2, products);
-      WEFTLT_UNROLLED
-      for (int i = 0; i < 8; ++i) {
-        float& sum = sums.at[2 * tokens + i / 4][i % 4];
-        sum = std::fma(products[i / 4][i % 4], group.scales[i / 2], sum);
+    for (int row = 0; row < kLaneRows; ++row) {
+      if constexpr (kType == WEFTLT_R_NVFP4) {
+        codes[row] = {
+            {words(0).at[row] >> laneIndex() % 2 * 4, words(1).at[row] >> laneIndex() % 2 * 4}};
+      } else if constexpr (isNibble(kType)) {
+        codes[row] = spreadNibbles(words(0).at[row]);
+      } else {
+        codes[row] = weights_[stage + 2 * group * kRowBytes + 8 * row * sizeof(Piece)];
       }
     }
   }
 
-  WEFTLT_DEVICE void scaleByTokens(int k, int first, float (&products)[2][4]) const {
-    const Scales& scales = problem_.tokenScales;
-    const float even = scales.scale(scales.offset(Sums::token(tile_, first), k, tile_.batch));
-    const float odd = scales.scale(scales.offset(Sums::token(tile_, first + 1), k, tile_.batch));
+  template <class A, class B>
+  WEFTLT_DEVICE void addAsTheyAre(std::uint32_t stage, const StepScales& scales) {
+    WEFTLT_UNROLLED_BY(kGroupsAtOnce)
+    for (int group = 0; group < kGroups; ++group) {
+      Octet rows[kLaneRows];
+      readCodes<WEFTLT_R_8F_E4M3>(stage, group, rows);
+      Sums products;
+      WEFTLT_UNROLLED
+      for (int i = 0; i < Sums::kTokenGroups; ++i)
+        products.template add<A, B>(
+            i, rows, tokens_[stage + i * sizeof(Stage<Family>) + group * kLeastGroup]);
+      addScaled(products, scales, group);
+    }
+  }
+
+  template <class T, DataType kType>
+  WEFTLT_DEVICE void widenAndAdd(std::uint32_t stage, const StepScales& scales) {
+    constexpr bool kNvfp4 = kType == WEFTLT_R_NVFP4;
+    std::uint32_t multipliers[kLaneRows] = {};
     WEFTLT_UNROLLED
-    for (int i = 0; i < 8; ++i) products[i / 4][i % 4] *= i % 2 == 0 ? even : odd;
+    for (int row = 0; kNvfp4 && row < kLaneRows; ++row)
+      multipliers[row] = Widener<T>::nvfp4Multipliers(bitCast<std::uint32_t>(scales.rows.at[row]) >>
+                                                      laneIndex() % 2 * 16);
+
+    WEFTLT_UNROLLED_BY(kGroupsAtOnce)
+    for (int group = 0; group < kGroups; ++group) {
+      Octet codes[kLaneRows];
+      readCodes<kType>(stage, group, codes);
+      const std::uint32_t zeros = kType == WEFTLT_R_4U ? shuffle<4>(scales.zeros, group) : 0;
+      Piece rows[kLaneRows];
+      WEFTLT_UNROLLED
+      for (int row = 0; row < kLaneRows; ++row) {
+        const std::uint32_t modifier =
+            kNvfp4 ? Widener<T>::nvfp4Scale(shuffle<4>(multipliers[row], group), laneInLine() / 2)
+                   : Widener<T>::zeroPoint(zeros, row);
+        rows[row] = Widener<T>::template widen<kType>(codes[row], {{modifier, modifier}});
+      }
+      Sums products;
+      WEFTLT_UNROLLED
+      for (int i = 0; i < Sums::kTokenGroups; ++i)
+        products.template add<T, T>(
+            i, rows,
+            reinterpret_cast<const Piece&>(
+                tokens_[stage + i * sizeof(Stage<Family>) + group * kRowBytes]));
+      if constexpr (kNvfp4) {
+        addTimes(products, {{kNvfp4Shortfall, kNvfp4Shortfall, kNvfp4Shortfall, kNvfp4Shortfall}});
+      } else {
+        addScaled(products, scales, group);
+      }
+    }
+  }
+
+  WEFTLT_DEVICE void addScaled(Sums& products, const StepScales& scales, int group) {
+    Pack<float, kLaneRows> ofRows;
+    WEFTLT_UNROLLED
+    for (int row = 0; row < kLaneRows; ++row)
+      ofRows.at[row] = shuffle<4>(scales.rows.at[row], group);
+    if (scalesTokens()) {
+      WEFTLT_UNROLLED
+      for (int i = 0; i < 2 * Sums::kTokenGroups; ++i) {
+        const float scale =
+            shuffle(scales.tokens.at[i / 2], 4 * (2 * laneInLine() + i % 2) + group);
+        WEFTLT_UNROLLED
+        for (int row = 0; row < kLaneRows; ++row) products.of(row, i / 2, i % 2) *= scale;
+      }
+    }
+    addTimes(products, ofRows);
+  }
+
+  WEFTLT_DEVICE void addTimes(Sums& products, const Pack<float, kLaneRows>& ofRows) {
+    sums.forEach([&](int row, int group, int token) {
+      float& sum = sums.of(row, group, token);
+      sum = std::fma(products.of(row, group, token), ofRows.at[row], sum);
+    });
   }
 
   const Problem& problem_;
-  const Tile<kSlots>& tile_;
-  const Readers<Widened>& readers_;
-  const std::uint8_t* rows_[kRowGroups];
-  int scaleLines_[kRowGroups];
-  const std::uint8_t* tokens_[Sums::kTokenGroups];
+  KeptPlace<Octet> weights_;
+  KeptPlace<Octet> tokens_;
+  unsigned ownK_;
+  ScaleReader<kLaneRows> rowReader_;
+  ScaleReader<kLaneTokens> tokenReader_;
+  typename ScaleReader<kLaneRows>::Fetched fetchedRows_;
+  typename ScaleReader<kLaneTokens>::Fetched fetchedTokens_;
 };
 
 template <class Family, int kTokens>
-using Product =
-    std::conditional_t<Family::kWidens, WideningProduct<kTokens>, DirectProduct<Family, kTokens>>;
+using Product = std::conditional_t<Family::kScales, ScaledProduct<Family, kTokens>,
+                                   DirectProduct<Family, kTokens>>;
 
 }  // namespace weftlt::cuda::decode

@@ -147,8 +147,10 @@ struct WindowIo {
   }
 
   WEFTLT_DEVICE void amax(int slot, const Value* values) const {
+    AmaxBits<Value> known = 0;
     for (int i = 0; i < kWidth; ++i) {
-      if (window.has(first + i * kThreads)) raiseAmax(work.tensors[slot].data, values + i, 1);
+      if (window.has(first + i * kThreads))
+        raiseAmax(work.tensors[slot].data, values + i, 1, known);
     }
   }
 
@@ -280,7 +282,7 @@ bool launchOnLines(const Elementwise& work, weftLtStream_t stream) {
 }  // namespace
 
 void run(const Context& context, const Elementwise& work, weftLtStream_t stream) {
-  const DeviceScope scope(context);
+  const DeviceScope scope(context, stream);
   for (int slot = 0; slot < kSlotCount; ++slot) {
     scope.requireReachable(work.tensors[slot].data,
                            slot == kOutputSlot ? "the output" : "an operand");

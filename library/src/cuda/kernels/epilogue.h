@@ -1,5 +1,6 @@
-// The epilogue of every GPU kernel. A kernel leaves a tile's sums in shared memory, in the order
-// of D, and the threads then take four adjacent outputs each, so that stores are coalesced.
+// The general epilogue, which every GPU kernel has. A kernel leaves a tile's sums in shared memory,
+// in the order of D, and the threads then take four adjacent outputs each, so that stores are
+// coalesced.
 #pragma once
 
 #include <cstdint>
@@ -29,7 +30,7 @@ struct alignas(16) StagedSums {
   /// Stores the 16 x 8 sums that a warp holds as mma and wgmma leave them. Its two halves of 8 rows
   /// go to slots `halfStride` apart.
   WEFTLT_DEVICE void storeFragment(const Real* sums, int token, int slot, int halfStride = 8) {
-    const int lane = threadIndex() % kWarpSize;
+    const int lane = laneIndex();
     WEFTLT_UNROLLED
     for (int i = 0; i < 4; ++i) {
       at[token + lane % 4 * 2 + i % 2][slot + lane / 4 + i / 2 * halfStride] = sums[i];
@@ -56,6 +57,7 @@ class Epilogue {
       : problem_(problem),
         alpha_(scalar(problem.deviceAlpha, problem.alpha)),
         beta_(scalar(problem.deviceBeta, problem.beta)) {
+    for (AmaxBits<Real>& amax : amaxes_) amax = 0;
     // The host could not refuse a scalar that it cannot see, but whose matrix is missing.
     if ((alpha_ != 0 && problem.skipsProduct) || (beta_ != 0 && problem.c.data == nullptr)) {
       alpha_ = static_cast<Real>(__builtin_nanf(""));
@@ -108,7 +110,7 @@ class Epilogue {
 
     if constexpr (std::is_same_v<AnyProblem, ComposedProblem>) {
       interpret<ScalarMath<Real>, Real, kRun>(problem_.epilogue.program, kRun,
-                                              RunIo{problem_, place, values, up});
+                                              RunIo{problem_, place, values, up, amaxes_});
     } else {
       activateAndStore(values, up, place);
     }
@@ -120,6 +122,7 @@ class Epilogue {
     Place place;
     Run<Real> first;
     Run<Real> up;
+    AmaxBits<Real>* amaxes;
 
     WEFTLT_DEVICE int count() const { return place.count < kRun ? place.count : kRun; }
 
@@ -147,7 +150,7 @@ class Epilogue {
     }
 
     WEFTLT_DEVICE void amax(int slot, const Real* values) const {
-      raiseAmax(problem.epilogue.operands[slot].data, values, count());
+      raiseAmax(problem.epilogue.operands[slot].data, values, count(), amaxes[slot]);
     }
 
     WEFTLT_DEVICE void storeMask(int slot, const Real* values) const {
@@ -258,6 +261,7 @@ class Epilogue {
   const AnyProblem& problem_;
   Real alpha_;
   Real beta_;
+  mutable AmaxBits<Real> amaxes_[std::is_same_v<AnyProblem, ComposedProblem> ? kSlotCount : 1];
 };
 
 /// Epilogue::finish, for sums of any type.

@@ -1,4 +1,4 @@
-// The epilogue alone, on sums in the workspace: after a split of K, or after cuBLASLt.
+// The epilogue alone, on the sums that cuBLASLt has left in the workspace.
 #include "cuda/kernels/epilogue.h"
 #include "cuda/kernels/launch.h"
 #include "cuda/launchers.h"
@@ -15,7 +15,6 @@ struct Parameters {
   AnyProblem problem;
   Tiling<kSlots, kTokens> tiling;
   const std::byte* sums;
-  int parts;
 };
 
 template <class Real, class AnyProblem>
@@ -23,30 +22,27 @@ WEFTLT_KERNEL(kThreads, 1)
 void finishKernel(WEFTLT_PARAMETER Parameters<AnyProblem> parameters) {
   const Problem& problem = parameters.problem;
   const Tile<kSlots> tile = parameters.tiling.at(problem, blockIndex());
-  const Index partStride = problem.batches * problem.n() * problem.m();
   const Real* corner = reinterpret_cast<const Real*>(parameters.sums) +
                        (tile.batch * problem.n() + tile.tokens.begin) * problem.m();
 
   Epilogue<Real, AnyProblem>(parameters.problem)
       .template finish<kThreads>(tile, [&](int token, int slot) {
-        Run<Real> sums{};
-        for (int part = 0; part < parameters.parts; ++part) {
-          const Real* line = corner + part * partStride + token * problem.m();
-          WEFTLT_UNROLLED
-          for (int i = 0; i < kRun; ++i) sums.at[i] += line[tile.rows.row(slot + i)];
-        }
+        Run<Real> sums;
+        WEFTLT_UNROLLED
+        for (int i = 0; i < kRun; ++i)
+          sums.at[i] = corner[token * problem.m() + tile.rows.row(slot + i)];
         return sums;
       });
 }
 
 }  // namespace
 
-void launchFinish(const Problem& problem, const std::byte* sums, int parts, weftLtStream_t stream) {
+void launchFinish(const Problem& problem, const std::byte* sums, weftLtStream_t stream) {
   const Tiling<kSlots, kTokens> tiling(problem);
   visitProblem(problem, [&]<class Any>(const Any& any) {
     launchKernel(
         problem.d.type == WEFTLT_R_64F ? finishKernel<double, Any> : finishKernel<float, Any>,
-        {tiling.count(), kThreads}, stream, Parameters<Any>{any, tiling, sums, parts});
+        {tiling.count(), kThreads}, stream, Parameters<Any>{any, tiling, sums});
   });
 }
 

@@ -15,4 +15,10 @@ struct alignas(sizeof(T) * kCount < 16 ? sizeof(T) * kCount : 16) Pack {
 /// 16 bytes, as the four registers that hold them.
 using Piece = Pack<std::uint32_t, 4>;
 
+/// Where a box begins along each axis of a tensor map.
+using Corner = Pack<int, 4>;
+
+/// A word in global memory that blocks count on.
+using Ticket = unsigned long long;
+
 }  // namespace weftlt::cuda

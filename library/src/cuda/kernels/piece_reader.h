@@ -11,7 +11,7 @@ namespace weftlt::cuda {
 WEFTLT_INLINE bool hasAlignedStrides(const Matrix& matrix) {
   const Index lineStride = matrix.swizzled || matrix.outer == 1 ? 0 : matrix.outerStride;
   return matrix.innerStride == 1 &&
-         byteCount(matrix.type, lineStride | matrix.batchStride) % kPieceBytes == 0;
+         (matrix.bytesOf(lineStride) | matrix.bytesOf(matrix.batchStride)) % kPieceBytes == 0;
 }
 
 WEFTLT_INLINE bool isAligned(const void* pointer, std::uintptr_t bytes = kPieceBytes) {
@@ -50,6 +50,12 @@ class PieceReader {
                                  << i % kPerWord * (32 / kPerWord);
     }
     return result;
+  }
+
+  /// How many of a line's pieces are whole and aligned, and how far apart they then are.
+  WEFTLT_DEVICE int wholePieces() const { return alignedPieces_ ? length_ / kLength : 0; }
+  WEFTLT_DEVICE unsigned alignedStrideBytes() const {
+    return static_cast<unsigned>(pieceStride_ * sizeof(Element));
   }
 
   /// The piece is there after the next waitForCopies.

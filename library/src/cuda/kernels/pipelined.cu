@@ -7,6 +7,7 @@
 #include "cuda/kernels/families.h"
 #include "cuda/kernels/launch.h"
 #include "cuda/kernels/pipelined_stage.h"
+#include "cuda/kernels/register_epilogue.h"
 #include "cuda/launchers.h"
 #include "cuda/matmul.h"
 
@@ -29,6 +30,7 @@ struct Parameters {
   OctetReader weightCodes;
   OctetReader tokenCodes;
   int steps;
+  bool finishesInRegisters;
 };
 
 template <class Sum>
@@ -36,14 +38,20 @@ union Shared {
   Stage stages[kStages];
   ScaledStage scaledStages[2];
   StagedSums<Sum, kSide, kSide> sums;
+  StagedOutputs<kSide, kSide> outputs;
 };
+
+/// Which slot a line of a stage has. Under a stacked gate, the two halves of mma's 16 rows are the
+/// two factors of eight outputs.
+WEFTLT_DEVICE int slotOfLine(const RowTile<kSide>& rows, int line) {
+  return rows.span == kSide ? line : line / 16 * 8 + line % 8 + line / 8 % 2 * rows.span;
+}
 
 template <class Sum>
 class WarpProduct {
   static constexpr int kRowGroups = kWarpSlots / 16;
   static constexpr int kTokenGroups = kWarpTokens / 8;
   static constexpr int kHalfPieces = kStagePieces / 2;
-  using Fragments = Sum[kTokenGroups][4];
   /// Each piece holds both halves of an mma's k for two groups.
   using HalfOfTokens = Piece[kHalfPieces / 2][kTokenGroups / 2];
 
@@ -72,33 +80,51 @@ class WarpProduct {
     for (int half = 0; half < 2; ++half) {
       HalfOfTokens tokens;
       loadTokens(stage, half, tokens);
-      const float* rowScales = &stage.weightScales[half][slot_ + lane() / 4];
-      const float* tokenScales = &stage.tokenScales[half][token_ + lane() % 4 * 2];
+      const float* rowScales = &stage.weightScales[half][slot_ + laneIndex() / 4];
+      const float* tokenScales = &stage.tokenScales[half][token_ + laneIndex() % 4 * 2];
       WEFTLT_UNROLLED
       for (int rows = 0; rows < kRowGroups; ++rows) {
-        Fragments products = {};
+        Sum products[kTokenGroups * 4] = {};
         multiply<T>(stage, half, rows, tokens, products);
         WEFTLT_UNROLLED
         for (int i = 0; i < 4 * kTokenGroups; ++i) {
-          Sum& sum = sums_[rows][i / 4][i % 4];
-          sum = std::fma(products[i / 4][i % 4] * tokenScales[i / 4 * 8 + i % 2],
+          Sum& sum = sums_[rows * kTokenGroups * 4 + i];
+          sum = std::fma(products[i] * tokenScales[i / 4 * 8 + i % 2],
                          rowScales[16 * rows + i % 4 / 2 * 8], sum);
         }
       }
     }
   }
 
-  WEFTLT_DEVICE void storeTo(StagedSums<Sum, kSide, kSide>& staged) const {
+  WEFTLT_DEVICE void storeTo(StagedSums<Sum, kSide, kSide>& staged,
+                             const RowTile<kSide>& tile) const {
     WEFTLT_UNROLLED
+    for (int i = 0; i < kRowGroups * kTokenGroups; ++i) {
+      staged.storeFragment(&sums_[4 * i], token_ + i % kTokenGroups * 8,
+                           slotOfLine(tile, slot_ + i / kTokenGroups * 16), slotOfLine(tile, 8));
+    }
+  }
+
+  /// Each 16 rows are a round of the epilogue.
+  WEFTLT_DEVICE void finishInto(StagedOutputs<kSide, kSide>& staged, const Problem& problem,
+                                const Tile<kSide>& tile) const {
+    static_assert(kWarpTokens == kRoundTokens);
+    WEFTLT_ROLLED
     for (int rows = 0; rows < kRowGroups; ++rows) {
+      const int line = slot_ + 16 * rows + laneIndex() / 4;
+      const int slots[] = {slotOfLine(tile.rows, line), slotOfLine(tile.rows, line + 8)};
+      const RoundOutputs outputs =
+          RegisterEpilogue<kSide>(problem, tile, slots[0], slots[1]).finish(sums_, rows, token_);
       WEFTLT_UNROLLED
-      for (int i = 0; i < kTokenGroups; ++i)
-        staged.storeFragment(sums_[rows][i], token_ + 8 * i, slot_ + 16 * rows);
+      for (int i = 0; i < kRoundTokens / 2; ++i)
+        staged.at[token_ + i / 4 * 8 + laneIndex() % 4 * 2 + i % 2][slots[i / 2 % 2]] =
+            outputs.at[i / 2] >> i % 2 * 16;
     }
   }
 
  private:
-  WEFTLT_DEVICE static int lane() { return threadIndex() % kWarpSize; }
+  template <class T>
+  using WeightOf = std::conditional_t<std::is_integral_v<T>, std::int8_t, T>;
 
   template <class T>
   WEFTLT_DEVICE void accumulateHalf(Stage& stage, int half) {
@@ -106,40 +132,40 @@ class WarpProduct {
     loadTokens(stage, half, tokens);
     WEFTLT_UNROLLED
     for (int rows = 0; rows < kRowGroups; ++rows)
-      multiply<T>(stage, half, rows, tokens, sums_[rows]);
+      multiply<T>(stage, half, rows, tokens, &sums_[rows * kTokenGroups * 4]);
   }
 
   WEFTLT_DEVICE void loadTokens(Stage& stage, int half, HalfOfTokens& tokens) const {
     WEFTLT_UNROLLED
     for (int i = 0; i < kTokenGroups; ++i) {
       tokens[i / 2][i % 2] =
-          loadMatrices(stage.tokens.at(token_ + i % 2 * 16 + lane() / 16 * 8 + lane() % 8,
-                                       half * kHalfPieces + i / 2 * 2 + lane() / 8 % 2));
+          loadMatrices(stage.tokens.at(token_ + i % 2 * 16 + laneIndex() / 16 * 8 + laneIndex() % 8,
+                                       half * kHalfPieces + i / 2 * 2 + laneIndex() / 8 % 2));
     }
   }
 
   template <class T>
   WEFTLT_DEVICE void multiply(Stage& stage, int half, int rows, const HalfOfTokens& tokens,
-                              Fragments& sums) const {
+                              Sum* sums) const {
     WEFTLT_UNROLLED
     for (int step = 0; step < kHalfPieces / 2; ++step) {
       const Piece weights = loadMatrices(stage.weights.at(
-          slot_ + 16 * rows + lane() % 16, half * kHalfPieces + 2 * step + lane() / 16));
+          slot_ + 16 * rows + laneIndex() % 16, half * kHalfPieces + 2 * step + laneIndex() / 16));
       WEFTLT_UNROLLED
       for (int i = 0; i < kTokenGroups; ++i)
-        mma<T>(sums[i], weights, tokens[step][i / 2].at[i % 2 * 2],
-               tokens[step][i / 2].at[i % 2 * 2 + 1]);
+        mma<WeightOf<T>, T>(&sums[4 * i], weights, tokens[step][i / 2].at[i % 2 * 2],
+                            tokens[step][i / 2].at[i % 2 * 2 + 1]);
     }
   }
 
   int slot_;
   int token_;
-  Fragments sums_[kRowGroups] = {};
+  Sum sums_[kRowGroups * kTokenGroups * 4] = {};
 };
 
 struct RowOf {
   RowTile<kSide> rows;
-  WEFTLT_DEVICE Index operator()(int slot) const { return rows.row(slot); }
+  WEFTLT_DEVICE Index operator()(int line) const { return rows.row(slotOfLine(rows, line)); }
 };
 
 struct TokenOf {
@@ -164,12 +190,33 @@ WEFTLT_DEVICE void multiplyDirectly(const Parameters& parameters, const Tile<kSi
 
   WEFTLT_ROLLED
   for (int step = 0; step < kStages - 1; ++step) startLoading(step);
-  WEFTLT_ROLLED
-  for (int step = 0; step < parameters.steps; ++step) {
+  const auto awaitStep = [] {
     waitForCopies<kStages - 2>();
     syncBlock();  // this step has landed, and every warp has left the stage that is filled next
+  };
+
+  // Nearly all of an aligned problem goes through this loop, which has no branch.
+  const int wholeSteps =
+      lesser(parameters.weightReader.wholePieces(), parameters.tokenReader.wholePieces()) /
+      kStagePieces;
+  const WholeShare wholeWeights(weights, parameters.weightReader, stages[0].weights);
+  const WholeShare wholeTokens(tokens, parameters.tokenReader, stages[0].tokens);
+  int step = 0;
+  WEFTLT_ROLLED
+  for (int stage = 0, previous = kStages - 1; step + kStages - 1 < wholeSteps; ++step) {
+    awaitStep();
+    wholeWeights.copy(step + kStages - 1, previous);
+    wholeTokens.copy(step + kStages - 1, previous);
+    commitCopies();
+    product.template accumulate<T>(stages[stage]);
+    previous = stage;
+    stage = stage + 1 < kStages ? stage + 1 : 0;
+  }
+  WEFTLT_ROLLED
+  for (; step < parameters.steps; ++step) {
+    awaitStep();
     startLoading(step + kStages - 1);
-    product.template accumulate<T>(stages[step % kStages]);
+    product.template accumulateInTurn<T>(stages[step % kStages]);
   }
 }
 
@@ -204,12 +251,13 @@ template <class Family, class AnyProblem>
 WEFTLT_KERNEL(kThreads, 1)
 void pipelinedKernel(WEFTLT_PARAMETER Parameters<Family, AnyProblem> parameters) {
   using Sum = typename Family::Sum;
+  waitForEarlierKernels();
   const Tile<kSide> tile = parameters.tiling.at(parameters.problem, blockIndex());
   if (tile.tokens.empty()) return;
   auto& shared = *reinterpret_cast<Shared<Sum>*>(sharedMemory());
 
   WarpProduct<Sum> product;
-  Family::visitType(parameters.problem, [&](auto type) {
+  Family::visitTypes(parameters.problem, [&](auto /*weightType*/, auto type) {
     if constexpr (Family::kWidens) {
       multiplyWidened<decltype(type)>(parameters, tile, shared.scaledStages, product);
     } else {
@@ -218,41 +266,63 @@ void pipelinedKernel(WEFTLT_PARAMETER Parameters<Family, AnyProblem> parameters)
   });
 
   syncBlock();  // the sums take the stages' place
-  product.storeTo(shared.sums);
+  if constexpr (std::is_same_v<Sum, float> && std::is_same_v<AnyProblem, Problem>) {
+    if (parameters.finishesInRegisters) {
+      product.finishInto(shared.outputs, parameters.problem, tile);
+      syncBlock();
+      return OutputWriter<kSide, kSide, kThreads>(parameters.problem.d, tile, shared.outputs)
+          .writeNext(0);
+    }
+  }
+  product.storeTo(shared.sums, tile.rows);
   syncBlock();
   finishTile<kThreads, Sum>(parameters.problem, tile, shared.sums);
 }
 
-const char* refusal(const Context& context, const Problem& problem) {
+const char* refusal(const Context& /*context*/, const Problem& problem) {
   if (problem.batchInvariant && problem.weight.swizzled) {
     return "batch invariance needs one kernel at every N, and for a swizzled A that is decode";
   }
-  return tensorCoreRefusal(context, problem);
+  return tensorCoreRefusal(problem);
 }
 
 double cost(const Context& context, const Problem& problem) {
-  return tiledTime(context, problem, kSide, kSide, context.computeCapability == 90 ? 0.4 : 0.65);
+  const double share = problem.integerSums ? 1.4 : isQuantised(problem.weight.type) ? 0.25 : 0.75;
+  return estimate(context, problem, {kSide, kSide, share * ratesOf(context).mmaFlops}, 0).time;
+}
+
+Index workspace(const Context& /*context*/, const Problem& problem) {
+  return alignedTokenBytes(problem);
+}
+
+template <class Family>
+void launchAs(const Problem& problem, weftLtStream_t stream) {
+  using Reader = PieceReader<typename Family::Element>;
+  const Tiling<kSide, kSide> tiling(problem);
+  const Grid grid{.blocks = tiling.count(),
+                  .threads = kThreads,
+                  .sharedBytes = sizeof(Shared<float>),
+                  .startsEarly = true};
+  const auto steps = static_cast<int>(ceilDiv(problem.k(), kStagePieces * Reader::kLength));
+  visitProblem(problem, [&]<class Any>(const Any& any) {
+    launchKernel(
+        pipelinedKernel<Family, Any>, grid, stream,
+        {any, tiling, Reader(problem.weight), Reader(problem.tokens), OctetReader(problem.weight),
+         OctetReader(problem.tokens), steps, finishesInRegisters(problem)});
+  });
 }
 
 }  // namespace
 
-void launchPipelined(const Context& context, const Problem& given, const Launch& launch) {
-  const Tiling<kSide, kSide> tiling(given);
-  const Problem problem = alignTokens(context, given, launch);
-  visitFamily(problem, [&]<class Family>(Family) {
-    using Reader = PieceReader<typename Family::Element>;
-    const auto steps = static_cast<int>(ceilDiv(problem.k(), kStagePieces * Reader::kLength));
-    visitProblem(problem, [&]<class Any>(const Any& any) {
-      launchKernel(
-          pipelinedKernel<Family, Any>, {tiling.count(), kThreads, sizeof(Shared<float>)},
-          launch.stream,
-          Parameters<Family, Any>{any, tiling, Reader(problem.weight), Reader(problem.tokens),
-                                  OctetReader(problem.weight), OctetReader(problem.tokens), steps});
-    });
-  });
+void launchPipelined(const Context& /*context*/, const Problem& given, const Launch& lent) {
+  Launch launch = lent;
+  const Problem problem = alignTokens(given, launch);
+  (problem.integerSums                ? launchAs<Integers>
+   : isQuantised(problem.weight.type) ? launchAs<Widened>
+                                      : launchAs<Pairs>)(problem, launch.stream);
 }
 
 const KernelFunctions kPipelined{WEFTLT_DEVICE_CUDA, refusal, cost, onDevice<launchPipelined>,
-                                 alignedTokenBytes};
+                                 workspace};
 
 }  // namespace weftlt::cuda

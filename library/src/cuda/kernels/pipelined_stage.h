@@ -1,8 +1,9 @@
 // One stage of the pipelined kernel's ring in shared memory, and the ways of filling it.
 #pragma once
 
+#include "cuda/kernels/kept.h"
+#include "cuda/kernels/octet_reader.h"
 #include "cuda/kernels/tiles.h"
-#include "cuda/kernels/widening.h"
 
 namespace weftlt::cuda::pipelined {
 
@@ -15,7 +16,7 @@ struct Lines {
   Piece pieces[kSide][kStagePieces];
 
   WEFTLT_DEVICE Piece* at(int line, int piece) {
-    return &pieces[line][piece ^ line % kStagePieces];
+    return &pieces[line][piece ^ (line & (kStagePieces - 1))];
   }
 };
 
@@ -61,6 +62,34 @@ struct Share {
   int first;
   int piece;
   const std::uint8_t* lines[kLines];
+};
+
+/// Copies a share of the steps that have only whole and aligned pieces.
+class WholeShare {
+ public:
+  template <class Element>
+  WEFTLT_DEVICE WholeShare(const Share& share, const PieceReader<Element>& reader,
+                           Lines& ofFirstStage)
+      : target_(*ofFirstStage.at(share.first, share.piece)),
+        stepBytes_(kStagePieces * reader.alignedStrideBytes()) {
+    WEFTLT_UNROLLED
+    for (int i = 0; i < Share::kLines; ++i)
+      sources_[i] = kept(reinterpret_cast<std::uintptr_t>(share.lines[i]) +
+                         share.piece * reader.alignedStrideBytes());
+  }
+
+  WEFTLT_DEVICE void copy(unsigned step, int stage) const {
+    WEFTLT_UNROLLED
+    for (int i = 0; i < Share::kLines; ++i) {
+      copyAsync(&target_[stage * sizeof(Stage) + i * Share::kLineStride * sizeof Lines::pieces[0]],
+                reinterpret_cast<const void*>(sources_[i] + std::uint64_t{step} * stepBytes_));
+    }
+  }
+
+ private:
+  KeptPlace<Piece> target_;
+  unsigned stepBytes_;
+  std::uintptr_t sources_[Share::kLines];
 };
 
 /// Brings codes and scales through registers: fetch() before a step's products, and land() after.

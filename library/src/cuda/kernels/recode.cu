@@ -58,7 +58,7 @@ void launchOver(const Work& work, const Matrix& matrix, Index step, weftLtStream
 }  // namespace
 
 void run(const Context& context, const Recode& recode, weftLtStream_t stream) {
-  const DeviceScope scope(context);
+  const DeviceScope scope(context, stream);
   const Scales& scales = recode.scales;
   scope.requireReachable(recode.source.data, "src");
   scope.requireReachable(recode.target.data, "dst");
@@ -73,7 +73,7 @@ void run(const Context& context, const Recode& recode, weftLtStream_t stream) {
 }
 
 void run(const Context& context, const BlockCopy& copy, weftLtStream_t stream) {
-  const DeviceScope scope(context);
+  const DeviceScope scope(context, stream);
   scope.requireReachable(copy.source.data, "src");
   scope.requireReachable(copy.target.data, "dst");
   scope.requireReachable(copy.scales);

@@ -41,16 +41,24 @@ WEFTLT_DEVICE T narrowTo(Real value) {
 
 /// Magnitudes order as their bits do, with NaN above all.
 template <class Real>
-WEFTLT_DEVICE void raiseAmax(std::byte* target, const Real* values, int count) {
-  using Bits = std::conditional_t<sizeof(Real) == 4, unsigned, unsigned long long>;
-  Bits largest = 0;
+using AmaxBits = std::conditional_t<sizeof(Real) == 4, unsigned, unsigned long long>;
+
+/// `known` is what this thread has seen there, which spares it most visits to memory.
+template <class Real>
+WEFTLT_DEVICE void raiseAmax(std::byte* target, const Real* values, int count,
+                             AmaxBits<Real>& known) {
+  using Bits = AmaxBits<Real>;
+  Bits largest = known;
   for (int i = 0; i < count; ++i) {
     const Bits magnitude = bitCast<Bits>(values[i]) << 1 >> 1;
     largest = magnitude > largest ? magnitude : largest;
   }
+  if (largest == known) return;
   // A stale value is lower than the true one, and costs only an atomic that was not needed.
-  if (largest > *reinterpret_cast<const volatile Bits*>(target))
-    raiseTo(reinterpret_cast<Bits*>(target), largest);
+  known = *reinterpret_cast<const volatile Bits*>(target);
+  if (largest <= known) return;
+  raiseTo(reinterpret_cast<Bits*>(target), largest);
+  known = largest;
 }
 
 }  // namespace weftlt::cuda

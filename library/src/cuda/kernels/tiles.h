@@ -6,6 +6,8 @@
 
 #include "core/error.h"
 #include "core/problem.h"
+#include "cuda/estimates.h"
+#include "cuda/kernels/experts.h"
 
 namespace weftlt::cuda {
 
@@ -19,10 +21,6 @@ struct RowTile {
 
   WEFTLT_INLINE RowTile(const Problem& problem, Index index)
       : first(index * spanOf(problem)), limit(limitOf(problem)), span(spanOf(problem)) {}
-
-  WEFTLT_INLINE static Index count(const Problem& problem) {
-    return ceilDiv(limitOf(problem), spanOf(problem));
-  }
 
   WEFTLT_INLINE bool has(int slot) const { return first + (slot & (span - 1)) < limit; }
 
@@ -52,59 +50,47 @@ struct Tile {
 template <int kSlots, int kTokens>
 class Tiling {
  public:
-  /// Each tile may be launched as `parts` blocks.
-  explicit Tiling(const Problem& problem, Index parts = 1)
-      : rowTiles_(RowTile<kSlots>::count(problem)), tokenTiles_(ceilDiv(problem.n(), kTokens)) {
-    const Index tiles = countFor(problem);
-    if (tiles * parts > std::numeric_limits<std::int32_t>::max()) {
+  /// If `paired`, each even tile has the same tokens as the next, which may have no rows.
+  explicit Tiling(const Problem& problem, bool paired = false)
+      : pairShift_(paired ? 1 : 0),
+        rowTiles_(ceilDiv(problem.m(), kSlots << pairShift_)),
+        tokenTiles_(ceilDiv(problem.n(), kTokens)) {
+    const Index tiles = countTiles(problem, kSlots << pairShift_, kTokens) << pairShift_;
+    if (tiles > std::numeric_limits<std::int32_t>::max()) {
       fail(WEFTLT_STATUS_NOT_SUPPORTED, "the problem has ", tiles, " tiles; the limit is 2^31");
     }
     count_ = tiles;
   }
 
   /// With groups it is the most that there can be. The tiles past the last have no tokens.
-  static Index countFor(const Problem& problem) {
-    // Each expert that has tokens may end in a short tile.
-    const Index tokenTiles =
-        problem.groups.shareTokens()
-            ? (problem.n() + problem.mostBusyBatches() * (kTokens - 1)) / kTokens
-            : ceilDiv(problem.n(), kTokens) * problem.batches;
-    return RowTile<kSlots>::count(problem) * tokenTiles;
-  }
-
   WEFTLT_INLINE unsigned count() const { return count_; }
+  WEFTLT_INLINE bool isPaired() const { return pairShift_ != 0; }
 
-  WEFTLT_INLINE Tile<kSlots> at(const Problem& problem, unsigned index) const {
-    if (problem.groups.present()) return inGroups(problem, index);
+  /// Whole warps call it.
+  WEFTLT_DEVICE Tile<kSlots> at(const Problem& problem, unsigned index) const {
+    const auto rowsAt = [&, inPair = index & pairShift_](unsigned rowTile) {
+      return RowTile<kSlots>(problem, rowTile << pairShift_ | inPair);
+    };
+    index >>= pairShift_;
+    if (problem.groups.present()) {
+      // Only the experts' real tiles get numbers, so the blocks have equal work whatever the
+      // counts.
+      const ExpertTokens found = findTokenTile<kTokens>(problem, index / rowTiles_);
+      return {found.expert, rowsAt(index % rowTiles_), found.tokens};
+    }
     const unsigned batch = index / (rowTiles_ * tokenTiles_);
     index %= rowTiles_ * tokenTiles_;
     const unsigned bandStart = index / rowTiles_ / kBandTiles * kBandTiles;
     const auto bandWidth = static_cast<unsigned>(lesser(kBandTiles, tokenTiles_ - bandStart));
     index -= bandStart * rowTiles_;
-    return {batch,
-            {problem, index / bandWidth},
+    return {batch, rowsAt(index / bandWidth),
             piece(bandStart + index % bandWidth, kTokens, problem.n())};
   }
 
  private:
   static constexpr unsigned kBandTiles = 2048 / kTokens;
 
-  /// Only the experts' real tiles get numbers, so the blocks have equal work whatever the counts.
-  WEFTLT_INLINE Tile<kSlots> inGroups(const Problem& problem, unsigned index) const {
-    Tile<kSlots> tile{0, {problem, index % rowTiles_}, {}};
-    Index tokenTile = index / rowTiles_;
-    for (Range tokens; tile.batch < problem.batches; ++tile.batch) {
-      tokens = problem.groups.tokens(tile.batch, tokens.end, problem.n());
-      const Index begin = tokens.begin + tokenTile * kTokens;
-      if (begin < tokens.end) {
-        tile.tokens = {begin, lesser(begin + kTokens, tokens.end)};
-        break;
-      }
-      tokenTile -= ceilDiv(tokens.size(), kTokens);
-    }
-    return tile;
-  }
-
+  unsigned pairShift_;
   unsigned rowTiles_;
   unsigned tokenTiles_;
   unsigned count_ = 0;

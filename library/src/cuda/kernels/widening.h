@@ -1,153 +1,181 @@
-// Reads 8-bit and 4-bit codes, eight of K at a time, and turns them exactly into f16 or bf16.
+// Turns 8-bit and 4-bit codes exactly into f16 or bf16, two with each instruction.
 #pragma once
 
 #include <cstdint>
 #include <type_traits>
 
-#include "cuda/kernels/piece_reader.h"
-#include "layout/scales.h"
+#include "cuda/kernels/hardware.h"
+#include "format/blocks.h"
 
 namespace weftlt::cuda {
 
 inline constexpr int kOctet = 8;
 
-/// Eight codes as they are stored. 4-bit ones fill only the first word.
+/// Eight codes, one in each byte. A 4-bit code has the low half, and the high half is ignored.
 using Octet = Pack<std::uint32_t, 2>;
 
-/// As PieceReader, for a quantised matrix.
-class OctetReader {
- public:
-  explicit OctetReader(const Matrix& matrix)
-      : strides_{byteCount(matrix.type, matrix.offset(0, kOctet)),
-                 byteCount(matrix.type, matrix.offset(0, 2 * kOctet))},
-        elementStride_(matrix.innerStride),
-        length_(static_cast<int>(matrix.withPadding().inner)),
-        nibbles_(isNibble(matrix.type)) {}
+/// Of a word in the swizzled order of 4 bits.
+WEFTLT_DEVICE Octet spreadNibbles(std::uint32_t word) { return {{word, word >> 4}}; }
 
-  WEFTLT_DEVICE static const std::uint8_t* line(const Matrix& matrix, Index index, Index batch) {
-    return reinterpret_cast<const std::uint8_t*>(matrix.batch(batch).at(index, 0));
-  }
+template <DataType kType>
+using CodeType = std::integral_constant<DataType, kType>;
 
-  /// Of a swizzled matrix that is known to be aligned, within its padding.
-  WEFTLT_DEVICE Octet readAligned(const std::uint8_t* line, int octet) const {
-    return nibbles_ ? Octet{{*reinterpret_cast<const std::uint32_t*>(line + Index{octet} *
-                                                                                (kChunkBytes / 4)),
-                             0}}
-                    : *reinterpret_cast<const Octet*>(line + Index{octet / 2} * kChunkBytes +
-                                                      octet % 2 * kOctet);
-  }
+/// These call `visit(CodeType<type>{})`.
+template <class Visitor>
+WEFTLT_DEVICE void visitNibbleType(DataType type, const Visitor& visit) {
+  if (type == WEFTLT_R_4I) return visit(CodeType<WEFTLT_R_4I>{});
+  if (type == WEFTLT_R_4U) return visit(CodeType<WEFTLT_R_4U>{});
+  type == WEFTLT_R_NVFP4 ? visit(CodeType<WEFTLT_R_NVFP4>{}) : visit(CodeType<WEFTLT_R_4F_E2M1>{});
+}
 
-  WEFTLT_DEVICE Octet read(const std::uint8_t* line, int octet) const {
-    const std::uint8_t* bytes = line + octet / 2 * strides_[1] + octet % 2 * strides_[0];
-    const int count = nibbles_ ? kOctet / 2 : length_ - octet * kOctet;
-    if (nibbles_ && isAligned(bytes, 4))
-      return {{*reinterpret_cast<const std::uint32_t*>(bytes), 0}};
-    if (count >= kOctet && elementStride_ == 1 && isAligned(bytes, kOctet))
-      return *reinterpret_cast<const Octet*>(bytes);
-    std::uint64_t gathered = 0;
-    WEFTLT_ROLLED
-    for (int i = 0; i < kOctet && i < count; ++i)
-      gathered |= std::uint64_t{bytes[i * elementStride_]} << 8 * i;
-    return bitCast<Octet>(gathered);
-  }
+template <class Visitor>
+WEFTLT_DEVICE void visitByteType(DataType type, const Visitor& visit) {
+  if (type == WEFTLT_R_8I) return visit(CodeType<WEFTLT_R_8I>{});
+  type == WEFTLT_R_8F_E4M3 ? visit(CodeType<WEFTLT_R_8F_E4M3>{})
+                           : visit(CodeType<WEFTLT_R_8F_E5M2>{});
+}
 
- private:
-  Index strides_[2];  // in bytes, to the next octet and to the one after
-  Index elementStride_;
-  int length_;
-  bool nibbles_;
-};
+WEFTLT_INLINE constexpr bool hasNibbleCodes(DataType type) {
+  return isNibble(type) || type == WEFTLT_R_NVFP4;
+}
 
-/// Each function gives one pair of T from the first (0) or the last (1) two of four bytes.
+/// T holds the product of an NVFP4 code and its scale, so those are multiplied as they are widened.
+/// The result is this much too small, which keeps the multiplier finite.
+inline constexpr float kNvfp4Shortfall = 128;
+
+/// To the 16-bit type T. 4U and NVFP4 each need a *modifier*: a pair of T for four codes.
 template <class T>
-class PairWidener {
+class Widener {
   static constexpr bool kHalf = std::is_same_v<T, Half>;
+  static constexpr int kFractionBits = kHalf ? 10 : 7;
+  static constexpr int kBias = kHalf ? 15 : 127;
   static constexpr std::uint32_t kBoth = 0x10001;
-  static constexpr std::uint32_t kMinusZero = 0x8000 * kBoth;
-  static constexpr std::uint32_t kMinusOne = (kHalf ? 0xBC00 : 0xBF80) * kBoth;
+  static constexpr std::uint32_t kSigns = 0x8000 * kBoth;
   /// The high byte of the power of two whose last bit is worth 1: 1024, or 128.
   static constexpr std::uint32_t kUnitByte = kHalf ? 0x64 : 0x43;
 
  public:
-  /// Bytes less `zero`. In bf16 both must be under 128.
-  WEFTLT_DEVICE static std::uint32_t unsignedLess(std::uint32_t bytes, int pair,
-                                                  std::uint32_t zero) {
-    return difference(underUnit(bytes, pair), (kUnitByte << 8 | zero) * kBoth);
+  /// The modifier of the zero point in byte `index`. In bf16 it must be under 128.
+  WEFTLT_DEVICE static std::uint32_t zeroPoint(std::uint32_t zeros, int index) {
+    return pickBytes(zeros, kUnitByte, 0x4040 + 0x0101 * index);
   }
 
-  WEFTLT_DEVICE static std::uint32_t int8(std::uint32_t bytes, int pair) {
-    if constexpr (kHalf) return unsignedLess(bytes ^ 0x80808080, pair, 128);
-    // The sign falls on the exponent's last bit, and so doubles the 128 that is taken off.
-    const std::uint32_t spread = underUnit(bytes, pair);
-    return difference(spread & 0xFF7F * kBoth, spread & 0xFF80 * kBoth);
+  /// The low halves of two modifiers, for the first two scales in an NVFP4 block's word of them.
+  WEFTLT_DEVICE static std::uint32_t nvfp4Multipliers(std::uint32_t scales) {
+    // The format's scale is for doubled codes.
+    constexpr float kFactor = 2 * (kHalf ? 0x1p14F : 0x1p126F) / kNvfp4Shortfall;
+    return roundToPair<T>(blocks::NVFP4::scale(ScaleWord{scales}, 0) * kFactor,
+                          blocks::NVFP4::scale(ScaleWord{scales}, 1) * kFactor);
   }
 
-  /// The code's exponent goes to the bottom of T's, and a product makes up for the bias.
-  WEFTLT_DEVICE static std::uint32_t e2m1(std::uint32_t bytes, int pair) {
-    const std::uint32_t spread = underUnit(bytes, pair);
-    const std::uint32_t tiny = (spread & 7 * kBoth) << (kHalf ? 9 : 6) | (spread & 8 * kBoth) << 12;
-    return multiplyAddPairs<T>(tiny, (kHalf ? 0x7400 : 0x7E80) * kBoth, kMinusZero);
+  /// The modifier of the first (0) or the second (1) of those.
+  WEFTLT_DEVICE static std::uint32_t nvfp4Scale(std::uint32_t multipliers, int which) {
+    return pickBytes(multipliers, 0, 0x1010 + 0x2222 * which);
   }
 
-  WEFTLT_DEVICE static std::uint32_t e5m2(std::uint32_t bytes, int pair) {
-    return fromHalves(asHighBytes(bytes, pair));
-  }
-
-  /// As e4m3AsHalf, on both at once.
-  WEFTLT_DEVICE static std::uint32_t e4m3(std::uint32_t bytes, int pair) {
-    const std::uint32_t high = asHighBytes(bytes, pair);
-    const std::uint32_t magnitudes = high >> 1 & 0x3F80 * kBoth;
-    const std::uint32_t halves =
-        magnitudes | ((magnitudes + 0x80 * kBoth) & 0x4000 * kBoth) | (high & kMinusZero);
-    return fromHalves(multiplyAddPairs<Half>(halves, 0x5C00 * kBoth, kMinusZero));
+  /// 8U is widened to f16 only.
+  template <DataType kType>
+  WEFTLT_DEVICE static Piece widen(Octet codes, Octet modifiers) {
+    Piece piece;
+    WEFTLT_UNROLLED
+    for (int i = 0; i < 4; ++i)
+      piece.at[i] = widenPair<kType>(codes.at[i / 2], i % 2, modifiers.at[i / 2]);
+    return piece;
   }
 
  private:
-  WEFTLT_DEVICE static std::uint32_t underUnit(std::uint32_t bytes, int pair) {
-    return pickBytes(bytes, kUnitByte, pair == 0 ? 0x4140 : 0x4342);
+  struct ScaleWord {
+    std::uint32_t bits;
+
+    WEFTLT_INLINE std::uint32_t word(int /*offset*/) const { return bits; }
+    WEFTLT_INLINE static float withBits(std::uint32_t value) { return bitCast<float>(value); }
+  };
+
+  /// The first (0) or the last (1) two of four codes.
+  template <DataType kType>
+  WEFTLT_DEVICE static std::uint32_t widenPair(std::uint32_t bytes, int pair,
+                                               std::uint32_t modifier) {
+    constexpr std::uint32_t kNibbles = 0x0F0F0F0F;
+    switch (kType) {
+      case WEFTLT_R_4I: return less(maskAndFlip(bytes, kNibbles, 0x08080808), pair, unitPlus(8));
+      case WEFTLT_R_4U: return less(bytes & kNibbles, pair, modifier);
+      case WEFTLT_R_8U: return less(bytes, pair, unitPlus(0));
+      case WEFTLT_R_8I: return int8(bytes, pair);
+      case WEFTLT_R_8F_E4M3: return fp8<4>(bytes, pair);
+      case WEFTLT_R_8F_E5M2: return fp8<5>(bytes, pair);
+      case WEFTLT_R_NVFP4: return product(tinyE2M1(bytes & kNibbles, pair), modifier);
+      default: return product(tinyE2M1(bytes & kNibbles, pair), powerOfTwo(kBias - 1));
+    }
+  }
+
+  WEFTLT_DEVICE static std::uint32_t less(std::uint32_t bytes, int pair, std::uint32_t zero) {
+    return difference(under(kUnitByte, bytes, pair), zero);
+  }
+
+  WEFTLT_DEVICE static std::uint32_t int8(std::uint32_t bytes, int pair) {
+    if constexpr (kHalf) return less(bytes ^ 0x80808080, pair, unitPlus(128));
+    // The sign falls on the exponent's last bit, and so doubles the 128 that is taken off.
+    const std::uint32_t spread = under(kUnitByte, bytes, pair);
+    return difference(spread & 0xFF7F * kBoth, spread & 0xFF80 * kBoth);
+  }
+
+  /// With the code's exponent at the bottom of T's, so that a product must make up for the bias.
+  WEFTLT_DEVICE static std::uint32_t tinyE2M1(std::uint32_t nibbles, int pair) {
+    if constexpr (kHalf)
+      return asHighBytes((nibbles << 1 & 0x0E0E0E0E) | (nibbles << 4 & 0x80808080), pair);
+    // One copy of the code brings its magnitude into place, and another its sign.
+    return under(0, nibbles, pair) * (1 << 6 | 1 << 12) & (kSigns | 7 * kBoth << 6);
+  }
+
+  template <int kExponentBits>
+  WEFTLT_DEVICE static std::uint32_t fp8(std::uint32_t bytes, int pair) {
+    const std::uint32_t high = asHighBytes(bytes, pair);
+    constexpr int kShift = 15 - kFractionBits - kExponentBits;
+    if constexpr (kShift == 0) return high;
+    const std::uint32_t magnitudes = (high & 0x7F00 * kBoth) >> kShift;
+    // A code that is not finite carries into the next bit, which then fills the rest of the
+    // exponent.
+    constexpr std::uint32_t kCarry = 0x8000 >> kShift;
+    constexpr std::uint32_t kToCarry = (kExponentBits == 4 ? 0x100 : 0x400) >> kShift;
+    const std::uint32_t carries = (magnitudes + kToCarry * kBoth) & kCarry * kBoth;
+    const std::uint32_t tiny = carries * ((1 << kShift) - 1) + magnitudes;
+    return product(tiny | (high & kSigns), powerOfTwo(kBias - (1 << (kExponentBits - 1)) + 1));
+  }
+
+  WEFTLT_DEVICE static std::uint32_t under(std::uint32_t highByte, std::uint32_t bytes, int pair) {
+    return pickBytes(bytes, highByte, pair == 0 ? 0x4140 : 0x4342);
   }
   WEFTLT_DEVICE static std::uint32_t asHighBytes(std::uint32_t bytes, int pair) {
     return pickBytes(bytes, 0, pair == 0 ? 0x1404 : 0x3424);
   }
-  WEFTLT_DEVICE static std::uint32_t difference(std::uint32_t a, std::uint32_t b) {
-    return multiplyAddPairs<T>(b, kMinusOne, a);
+  WEFTLT_DEVICE static std::uint32_t unitPlus(std::uint32_t whole) {
+    return (kUnitByte << 8 | whole) * kBoth;
   }
-  WEFTLT_DEVICE static std::uint32_t fromHalves(std::uint32_t halves) {
-    if constexpr (kHalf) return halves;
-    return pickBytes(bitCast<std::uint32_t>(floatOfHalf(halves & 0xFFFF)),
-                     bitCast<std::uint32_t>(floatOfHalf(halves >> 16)), 0x7632);
+  WEFTLT_DEVICE static std::uint32_t powerOfTwo(int exponent) {
+    return (kBias + exponent) * kBoth << kFractionBits;
+  }
+  WEFTLT_DEVICE static std::uint32_t difference(std::uint32_t a, std::uint32_t b) {
+    return multiplyAddPairs<T>(b, powerOfTwo(0) | kSigns, a);
+  }
+  WEFTLT_DEVICE static std::uint32_t product(std::uint32_t a, std::uint32_t b) {
+    return multiplyAddPairs<T>(a, b, kSigns);
   }
 };
 
-/// Byte i of `zeros` is the zero point of codes[i]. An 8U matrix is widened to f16 only.
+/// Codes as an OctetReader gives them. Byte i of `zeros` is the zero point of codes[i].
 template <class T, int kCount>
 WEFTLT_DEVICE void widenOctets(DataType type, const Octet (&codes)[kCount], std::uint32_t zeros,
                                Piece (&pieces)[kCount]) {
-  using Widener = PairWidener<T>;
-  const auto forEachPair = [&](const auto& widenPair) {
+  const auto widenAll = [&]<DataType kType>(CodeType<kType>) {
     WEFTLT_UNROLLED
-    for (int i = 0; i < 4 * kCount; ++i)
-      pieces[i / 4].at[i % 4] = widenPair(i / 4, i % 4 / 2, i % 2);
+    for (int i = 0; i < kCount; ++i) {
+      const std::uint32_t zero = Widener<T>::zeroPoint(zeros, i);
+      pieces[i] = Widener<T>::template widen<kType>(
+          isNibble(kType) ? spreadNibbles(codes[i].at[0]) : codes[i], {{zero, zero}});
+    }
   };
-  const auto nibbles = [&](int i, int half) { return codes[i].at[0] >> 4 * half & 0x0F0F0F0F; };
-  if (type == WEFTLT_R_4I || type == WEFTLT_R_4U) {
-    const std::uint32_t flip = type == WEFTLT_R_4I ? 0x08080808 : 0;
-    forEachPair([&](int i, int half, int pair) {
-      return Widener::unsignedLess(nibbles(i, half) ^ flip, pair, (zeros | flip) >> 8 * i & 0xFF);
-    });
-  } else if (type == WEFTLT_R_4F_E2M1) {
-    forEachPair([&](int i, int half, int pair) { return Widener::e2m1(nibbles(i, half), pair); });
-  } else if (type == WEFTLT_R_8I) {
-    forEachPair([&](int i, int half, int pair) { return Widener::int8(codes[i].at[half], pair); });
-  } else if (type == WEFTLT_R_8F_E4M3) {
-    forEachPair([&](int i, int half, int pair) { return Widener::e4m3(codes[i].at[half], pair); });
-  } else if (type == WEFTLT_R_8F_E5M2) {
-    forEachPair([&](int i, int half, int pair) { return Widener::e5m2(codes[i].at[half], pair); });
-  } else {
-    forEachPair([&](int i, int half, int pair) {
-      return Widener::unsignedLess(codes[i].at[half], pair, 0);
-    });
-  }
+  if (type == WEFTLT_R_8U) return widenAll(CodeType<WEFTLT_R_8U>{});
+  isNibble(type) ? visitNibbleType(type, widenAll) : visitByteType(type, widenAll);
 }
 
 }  // namespace weftlt::cuda

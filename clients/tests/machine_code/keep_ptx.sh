@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# keep_gpu_code.sh DIR NVCC ARGUMENT...
-# Compiles a kernel, and leaves its PTX in DIR for check_gpu_code.sh.
+# keep_ptx.sh DIR NVCC ARGUMENT...
+# Compiles a kernel, and leaves its PTX in DIR for check.py: the latest, if there are two.
 set -euo pipefail
 kernel=$(printf '%s\n' "$@" | sed -n 's|.*/\(.*\)[.]cu$|\1|p')
 work=$(mktemp -d)
@@ -8,4 +8,5 @@ trap 'rm -rf "$work"' EXIT
 
 "${@:2}" --keep --keep-dir "$work"
 mkdir -p "$1"
-mv "$work"/*.ptx "$1/$kernel.ptx"
+made=("$work"/*.ptx)
+mv "${made[-1]}" "$1/$kernel.ptx"
