@@ -18,6 +18,7 @@ add_library(weftlt_bench STATIC
   replay_log.cpp
   report.cpp
   roof.cpp
+  shapes.cpp
   timing.cpp
   tiny_call.cpp
   tuning_file.cpp)

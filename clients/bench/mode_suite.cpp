@@ -5,6 +5,7 @@
 #include "bench/cell.h"
 #include "bench/modes.h"
 #include "bench/peers.h"
+#include "bench/shapes.h"
 #include "bench/spellings.h"
 #include "bench/tiny_call.h"
 
@@ -69,6 +70,8 @@ class SuiteRun {
          {"int4", [&] { sweep(inBlocksOf32(WEFTLT_R_4I), fewCounts()); }},
          {"block", [&] { blocks(); }},
          {"unpacked", [&] { unpacked(); }},
+         {"shapes", [&] { shapes(awkwardShapes()); }},
+         {"random", [&] { shapes(randomShapes(quick() ? 150 : 2000)); }},
          {"sizes", [&] { sizes(); }},
          {"tiny", [&] { tiny(); }}});
     parse(sections, "sections", section)();
@@ -133,7 +136,9 @@ class SuiteRun {
   }
 
   void measure(const Layer& layer, Gemm& gemm, const std::vector<std::string>& wanted) {
-    const std::size_t rotatingBytes = rotationFor(gemm, options_);
+    // These operands are small, or have just been written, so they would be in cache.
+    const bool warm = section_ == "shapes" || section_ == "random";
+    const std::size_t rotatingBytes = warm ? 0 : rotationFor(gemm, options_);
     const auto algo = gemm.algos()[0];
     Contest contest{OurContenders(gemm, rotatingBytes).with(algo)};
     std::vector<std::string> peers;
@@ -193,6 +198,13 @@ class SuiteRun {
 
   void unpacked() {
     for (const auto type : {WEFTLT_R_32F, WEFTLT_R_16BF}) sweep(floats(type), fewCounts(), false);
+  }
+
+  void shapes(const std::vector<NamedShape>& all) {
+    for (const auto& [kind, spec] : all) {
+      Gemm gemm(device_, spec);
+      measure({kind, describeShape(spec), spec.m, spec.k}, gemm, {"onednn", "mkl"});
+    }
   }
 
   /// Each size around a power of two, and at ten times that.
@@ -259,9 +271,9 @@ bool runSuite(const client::Device& device, const Options& options) {
       run.run(section);
     roofs.push_back(run.roofs());
   };
-  runOn(threads,
-        quick ? Names{"f32", "bf16", "int4", "tiny"}
-              : Names{"f32", "bf16", "f16", "int8", "int4", "block", "unpacked", "sizes", "tiny"});
+  runOn(threads, quick ? Names{"f32", "bf16", "int4", "tiny"}
+                       : Names{"f32", "bf16", "f16", "int8", "int4", "block", "unpacked", "shapes",
+                               "sizes", "tiny"});
   if (!quick && threads > 1 && !options.threads) runOn(1, {"f32", "bf16", "f16"});
 
   printJson({{"cpu", cpuName()}, {"rounds", options.rounds}, {"roofs", roofs}, {"results", rows}});

@@ -47,7 +47,7 @@ class Trial {
       : library_(library),
         gemm_(gemm),
         copies_(Rotation::copiesFor(rotatingBytes, gemm.weight().buffer.size())) {
-    requireLinearLayer(gemm, name);
+    if (!isBareProduct(gemm)) requireLinearLayer(gemm, name);
     const client::GemmSpec& spec = gemm.spec();
     if (spec.a.type != WEFTLT_R_32F || spec.b.type != WEFTLT_R_32F || spec.d.type != WEFTLT_R_32F ||
         spec.grouped() || spec.bias || spec.activation != reference::Activation::none) {
@@ -55,19 +55,38 @@ class Trial {
     }
   }
 
+  /// OpenBLAS has no such call, and is no peer for a batch.
+  void addBatched() {
+    auto* batched =
+        library_.find<void(int, int, int, int, int, int, float, const void*, int, int, const void*,
+                           int, int, float, void*, int, int, int)>("cblas_sgemm_batch_strided");
+    const auto strideOf = [](const client::Matrix& matrix) {
+      return static_cast<int>(matrix.shape.batchStride);
+    };
+    add("sgemm_batch_strided", Rotation(gemm_.device(), gemm_.a.buffer, copies_),
+        [batched, s = sizes_, ofA = strideOf(gemm_.a), ofB = strideOf(gemm_.b),
+         ofD = strideOf(gemm_.d),
+         count = gemm_.spec().batches](const void* a, const void* b, void* d) {
+          batched(kColumnMajor, s.transA, s.transB, s.m, s.n, s.k, 1, a, s.lda, ofA, b, s.ldb, ofB,
+                  0, d, s.ldd, ofD, count);
+        });
+  }
+
   void addPlain() {
+    if (gemm_.spec().batches > 1) return;
     const Rotation weights(gemm_.device(), gemm_.a.buffer, copies_);
     auto* sgemm = library_.find<void(int, int, int, int, int, int, float, const void*, int,
                                      const void*, int, float, void*, int)>("cblas_sgemm");
     auto* sgemv = library_.find<void(int, int, int, int, float, const void*, int, const void*, int,
                                      float, void*, int)>("cblas_sgemv");
     add("sgemm", weights, [sgemm, s = sizes_](const void* a, const void* b, void* d) {
-      sgemm(kColumnMajor, kTranspose, kNoTranspose, s.m, s.n, s.k, 1, a, s.lda, b, s.ldb, 0, d,
-            s.ldd);
+      sgemm(kColumnMajor, s.transA, s.transB, s.m, s.n, s.k, 1, a, s.lda, b, s.ldb, 0, d, s.ldd);
     });
-    if (sizes_.n != 1) return;
+    if (sizes_.n != 1 || gemm_.spec().transB) return;
     add("sgemv", weights, [sgemv, s = sizes_](const void* a, const void* b, void* d) {
-      sgemv(kColumnMajor, kTranspose, s.k, s.m, 1, a, s.lda, b, 1, 0, d, 1);
+      const bool transposes = s.transA == kTranspose;
+      sgemv(kColumnMajor, s.transA, transposes ? s.k : s.m, transposes ? s.m : s.k, 1, a, s.lda, b,
+            1, 0, d, 1);
     });
   }
 
@@ -81,19 +100,18 @@ class Trial {
                                        int, float, void*, int)>("cblas_sgemm_compute");
     add("sgemm_compute", Rotation(gemm_.device(), packed, copies_),
         [compute, s](const void* a, const void* b, void* d) {
-          compute(kColumnMajor, kPacked, kNoTranspose, s.m, s.n, s.k, a, s.lda, b, s.ldb, 0, d,
-                  s.ldd);
+          compute(kColumnMajor, kPacked, s.transB, s.m, s.n, s.k, a, s.lda, b, s.ldb, 0, d, s.ldd);
         });
   }
 
   Contender fastest() const {
-    if (candidates_.empty()) throw Unsuitable("the peer's results are wrong for this problem");
+    if (candidates_.empty()) throw Unsuitable("the peer has no right result for this problem");
     return fastestOf(gemm_.device(), candidates_);
   }
 
  private:
   struct Sizes {
-    int m, n, k, lda, ldb, ldd;
+    int m, n, k, lda, ldb, ldd, transA, transB;
   };
 
   template <class Multiply>
@@ -108,9 +126,14 @@ class Trial {
   const Library& library_;
   const Gemm& gemm_;
   std::size_t copies_;
-  Sizes sizes_{static_cast<int>(gemm_.spec().m),   static_cast<int>(gemm_.spec().n),
-               static_cast<int>(gemm_.spec().k),   static_cast<int>(gemm_.a.shape.ld),
-               static_cast<int>(gemm_.b.shape.ld), static_cast<int>(gemm_.d.shape.ld)};
+  Sizes sizes_{static_cast<int>(gemm_.spec().m),
+               static_cast<int>(gemm_.spec().n),
+               static_cast<int>(gemm_.spec().k),
+               static_cast<int>(gemm_.a.shape.ld),
+               static_cast<int>(gemm_.b.shape.ld),
+               static_cast<int>(gemm_.d.shape.ld),
+               gemm_.spec().transA ? kTranspose : kNoTranspose,
+               gemm_.spec().transB ? kTranspose : kNoTranspose};
   std::vector<Contender> candidates_;
 };
 
@@ -131,8 +154,9 @@ Contender mklPeer(const char* library, const Gemm& gemm, std::size_t rotatingByt
   static const Library kLibrary(library);
   Trial trial(kLibrary, "mkl", gemm, rotatingBytes);
   kLibrary.call("MKL_Set_Num_Threads", gemm.device().threads());
+  if (gemm.spec().batches > 1) trial.addBatched();
   trial.addPlain();
-  if (gemm.spec().a.swizzle) trial.addPacked();
+  if (gemm.spec().a.swizzle && gemm.spec().batches == 1) trial.addPacked();
   return trial.fastest();
 }
 

@@ -226,13 +226,52 @@ std::optional<Contender> contenderFor(const Gemm& gemm, Variant variant,
   }
 }
 
+/// One call on the matrices as they lie.
+Contender bareProduct(const Gemm& gemm, std::size_t rotatingBytes) try {
+  const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
+  const auto transposeOf = [&](const Matrix& matrix, bool isTransposed) {
+    const reference::Shape& shape = matrix.shape;
+    const memory::desc desc(
+        {shape.batches, shape.cols, shape.rows}, typeOf(shape.type),
+        memory::dims{std::max(shape.batchStride, shape.ld * shape.cols), shape.ld, 1});
+    return memory(isTransposed ? desc.permute_axes({0, 2, 1}) : desc, engine, matrix.data);
+  };
+  const Matrix output(gemm.device(), gemm.d.shape);
+  const memory tokens = transposeOf(gemm.b, gemm.spec().transB),
+               weights = transposeOf(gemm.a, gemm.spec().transA),
+               result = transposeOf(output, false);
+  const dnnl::matmul::primitive_desc plan(engine, tokens.get_desc(), weights.get_desc(),
+                                          result.get_desc());
+  const std::unordered_map<int, memory> arguments{
+      {DNNL_ARG_SRC, tokens}, {DNNL_ARG_WEIGHTS, weights}, {DNNL_ARG_DST, result}};
+  Rotation rotation(gemm.device(), gemm.a.buffer,
+                    Rotation::copiesFor(rotatingBytes, gemm.a.buffer.size()));
+  const Contender contender{plan.impl_info_str(), [=, kept = output, matmul = dnnl::matmul(plan),
+                                                   stream = dnnl::stream(engine)]() mutable {
+                              weights.set_data_handle(rotation.next());
+                              matmul.execute(stream, arguments);
+                              stream.wait();
+                            }};
+  if (contender.name.starts_with("ref"))
+    throw Unsuitable("oneDNN has only its reference kernel for this");
+  contender.call();
+  if (!gemm.resembles(output)) throw Unsuitable("oneDNN's results are wrong for this problem");
+  return contender;
+} catch (const dnnl::error& error) {
+  if (error.status != dnnl_unimplemented) throw;
+  throw Unsuitable("oneDNN has no kernel for this problem here");
+}
+
 }  // namespace
 
 Contender onednnPeer(const Gemm& gemm, std::size_t rotatingBytes) {
-  requireLinearLayer(gemm, "onednn");
+  const GemmSpec& spec = gemm.spec();
+  const bool isBare = isBareProduct(gemm) && (!spec.transA || spec.transB || spec.batches > 1);
+  if (!isBare) requireLinearLayer(gemm, "onednn");
   if (gemm.spec().a.scales || gemm.spec().b.scales || reference::bitsIn(gemm.spec().a.type) < 8)
     throw Unsuitable("--peer onednn takes no scales and no 4-bit type");
   omp_set_num_threads(gemm.device().threads());
+  if (isBare) return bareProduct(gemm, rotatingBytes);
 
   // With unpacked weights on our side, the peer may not reorder its own either.
   std::vector<Contender> candidates;

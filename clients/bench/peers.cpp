@@ -104,6 +104,13 @@ constexpr auto kPeers = std::to_array<Spelling<Peer>>({
 
 }  // namespace
 
+bool isBareProduct(const Gemm& gemm) {
+  const GemmSpec& spec = gemm.spec();
+  return gemm.device().isCpu() && !spec.grouped() && spec.alpha == 1 && spec.beta == 0 &&
+         !spec.bias && !spec.alphaVector && !spec.tree &&
+         spec.activation == reference::Activation::none && spec.flops() > 0;
+}
+
 void requireLinearLayer(const Gemm& gemm, const char* peer) {
   const GemmSpec& spec = gemm.spec();
   const bool interleaved = spec.gated() && spec.gateLayout == WEFTLT_GATE_LAYOUT_INTERLEAVED;
@@ -113,7 +120,8 @@ void requireLinearLayer(const Gemm& gemm, const char* peer) {
     throw Unsuitable(
         fmt::format("--peer {} times a linear layer on the CPU: --transA T, --transB N, one batch "
                     "or counted groups, "
-                    "alpha 1, beta 0, no size of 0, no residual and no interleaved gate",
+                    "alpha 1, beta 0, no size of 0, no residual and no interleaved gate; oneDNN "
+                    "and the BLAS also time a product with no epilogue, in any order",
                     peer));
   }
 }

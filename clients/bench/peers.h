@@ -34,6 +34,9 @@ Contender ggmlPeer(const client::Gemm& gemm, std::size_t rotatingBytes);
 Contender openBlasPeer(const char* library, const client::Gemm& gemm, std::size_t rotatingBytes);
 Contender mklPeer(const char* library, const client::Gemm& gemm, std::size_t rotatingBytes);
 
+/// On the CPU, with no epilogue, but in any order and with any batch.
+bool isBareProduct(const client::Gemm& gemm);
+
 /// Throws unless the problem is a plain linear layer on the CPU, which is all that `peer` times.
 void requireLinearLayer(const client::Gemm& gemm, const char* peer);
 

@@ -80,6 +80,16 @@ def losses(cells: list[Cell]) -> str:
     return f"{summary} The worst:\n\n" + table(["Ratio", "Peer", "Type", "Layer", "N"], rows)
 
 
+def shapes(cells: list[Cell]) -> str:
+    def line(kind: str, alike: list[Cell]) -> list[object]:
+        worst = min(alike, key=lambda cell: cell["speedup"])
+        low = sum(cell["speedup"] < 0.8 for cell in alike)
+        return [kind, len(alike), speedup(alike), low, speedup([worst]), worst["layer"]]
+
+    heading = ["Kind", "Shapes", "Mean", "Under 0.8", "Worst", "Which is M x N x K"]
+    return table(heading, (line(*row) for row in group(cells, lambda cell: cell["model"]).items()))
+
+
 def sizes(cells: list[Cell]) -> str:
     rows = (
         [axis.upper(), *(f"{cell[axis]}: {cell['of_roof']:.0%}" for cell in along)]
@@ -112,6 +122,9 @@ def sections(suite: dict[str, Any]) -> Iterable[tuple[str, str]]:
     ):
         if cells := [cell for cell in named.get(name, []) if "speedup" in cell]:
             yield title, by_tokens("N =", group(cells, lambda cell: cell["type"]), speedup)
+    awkward = named.get("shapes", []) + named.get("random", [])
+    if cells := [cell for cell in awkward if "speedup" in cell]:
+        yield "Other shapes in f32, over the faster of oneDNN and MKL", shapes(cells)
     if "sizes" in named:
         yield "One size changed from 4096 x 128 x 4096, in bf16", sizes(named["sizes"])
     for cell in named.get("tiny", [])[:1]:
