@@ -70,6 +70,7 @@ add_library(weftlt_common OBJECT
   src/cpu/tensor/box_copy.cpp
   src/cpu/tensor/copy.cpp
   src/cpu/tensor/copy_window.cpp
+  src/cpu/schedule/direct.cpp
   src/cpu/schedule/driver.cpp
   src/cpu/schedule/estimator.cpp
   src/cpu/tensor/elementwise.cpp
@@ -77,6 +78,7 @@ add_library(weftlt_common OBJECT
   src/cpu/schedule/pack_tokens.cpp
   src/cpu/threads/parallel.cpp
   src/cpu/schedule/schedule.cpp
+  src/cpu/schedule/whole_time.cpp
   src/cpu/tensor/recode.cpp
   src/cpu/threads/scratch.cpp
   src/plan/select.cpp

@@ -227,22 +227,24 @@ std::vector<std::pair<int, std::string>> kernelsOfCpu(weftLtDataType_t type = WE
 
 TEST(CpuDispatch, OffersTheKernelsThatTheCpuHasUnderStableIds) {
   std::vector<std::pair<int, std::string>> expected{
-      {1, "scalar_decode"},      {2, "scalar_prefill"},      {11, "avx2_decode"},
-      {12, "avx2_prefill"},      {21, "avx512_decode"},      {22, "avx512_prefill"},
+      {1, "scalar_decode"},      {2, "scalar_prefill"},      {3, "scalar_direct"},
+      {11, "avx2_decode"},       {12, "avx2_prefill"},       {13, "avx2_direct"},
+      {21, "avx512_decode"},     {22, "avx512_prefill"},     {23, "avx512_direct"},
       {31, "avx512bf16_decode"}, {32, "avx512bf16_prefill"}, {81, "amx_decode"},
       {82, "amx_prefill"}};
   if (std::getenv("WEFTLT_TEST_EMULATED") == nullptr) {
 #ifdef __x86_64__
-    if (!hasAmx()) expected.resize(8);
+    if (!hasAmx()) expected.resize(11);
     if (!__builtin_cpu_supports("avx512bf16") || !__builtin_cpu_supports("avx512vbmi"))
-      expected.resize(6);
-    if (!__builtin_cpu_supports("avx512bw")) expected.resize(4);
-    if (!__builtin_cpu_supports("avx2")) expected.resize(2);
+      expected.resize(9);
+    if (!__builtin_cpu_supports("avx512bw")) expected.resize(6);
+    if (!__builtin_cpu_supports("avx2")) expected.resize(3);
 #else
-    expected.resize(2);
+    expected.resize(3);
 #endif
 #ifdef __aarch64__
-    expected.insert(expected.end(), {{51, "neon_decode"}, {52, "neon_prefill"}});
+    expected.insert(expected.end(),
+                    {{51, "neon_decode"}, {52, "neon_prefill"}, {53, "neon_direct"}});
     if ((getauxval(AT_HWCAP2) & HWCAP2_BF16) != 0)
       expected.insert(expected.end(), {{71, "neonbf16_decode"}, {72, "neonbf16_prefill"}});
 #endif
@@ -251,7 +253,7 @@ TEST(CpuDispatch, OffersTheKernelsThatTheCpuHasUnderStableIds) {
   EXPECT_EQ(kernelsOfCpu(), expected);
 
   const ScopedVariable limit("WEFTLT_MAX_ISA", " AVX2");
-  std::erase_if(expected, [](const auto& kernel) { return kernel.first > 12; });
+  std::erase_if(expected, [](const auto& kernel) { return kernel.first > 13; });
   EXPECT_EQ(kernelsOfCpu(), expected);
 }
 
@@ -282,10 +284,37 @@ TEST(CpuDispatch, OffersAndPrefersByteDotProductsWhereTheCpuHasThem) {
   }
 }
 
+TEST(CpuDirect, IsExactInEveryOrderAcrossItsSpansAndTasksWithTheSameBitsOnAnyThreads) {
+  for (const auto& [m, n, k] :
+       {std::array{5, 103, 4200}, {300, 7, 70}, {70, 400, 390}, {2, 2, 9000}}) {
+    for (int order = 0; order < 6; ++order) {
+      GemmSpec spec = layer(kTypes[order % 3], m, n, k);
+      spec.a.swizzle = order >= 4;
+      spec.transA = order % 2 == 0 || spec.a.swizzle;
+      spec.transB = order / 2 == 1 || order == 5;
+      spec.d.type = WEFTLT_R_32F;
+      spec.bias = m < n;
+      for (const Fill fill : {Fill::randInt, Fill::normDist}) {
+        spec.fill = fill;
+        Gemm alone(cpuWith(1), spec), together(cpuWith(3), spec);
+        for (const auto& algo : alone.algos()) {
+          if (!std::string_view(weftLtMatmulAlgoGetName(&algo.algo)).ends_with("_direct")) continue;
+          alone.run(&algo.algo);
+          together.run(&algo.algo);
+          ASSERT_TRUE(std::ranges::equal(alone.d.buffer, together.d.buffer)) << describe(spec);
+          if (fill == Fill::randInt) {
+            ASSERT_EQ(alone.judge({.columns = 9}).inexact, 0) << describe(spec);
+          }
+        }
+      }
+    }
+  }
+}
+
 TEST(CpuDispatch, PicksTheFormByTheNumberOfTokens) {
   const auto first = [](std::int64_t n) -> std::string {
     return weftLtMatmulAlgoGetName(
-        &Gemm(cpuWith(1), layer(WEFTLT_R_32F, 64, n, 64)).algos()[0].algo);
+        &client::GemmProblem(cpuWith(1), layer(WEFTLT_R_32F, 2048, n, 2048)).algos()[0].algo);
   };
   EXPECT_THAT(first(1), testing::EndsWith("_decode"));
   EXPECT_THAT(first(512), testing::EndsWith("_prefill"));

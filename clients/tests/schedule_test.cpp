@@ -55,6 +55,18 @@ TEST(CpuChoice, FollowsTheFeatures) {
   EXPECT_EQ(choiceOf({kAvx2 | kAvx512Vnni}, WEFTLT_R_4I, 1), "avx2_decode");
 }
 
+TEST(CpuChoice, PacksNothingForAProductThatIsThinOrSmall) {
+  Context context;
+  context.machine = kSkylake;
+  const auto choice = [&](Index m, Index n, Index k) -> std::string {
+    return plan::Ranking(context, layer(WEFTLT_R_32F, WEFTLT_R_32F, m, n, k))[0].name;
+  };
+  EXPECT_EQ(choice(1, 512, 4096), "avx512_direct");
+  EXPECT_EQ(choice(16, 128, 65536), "avx512_direct");
+  EXPECT_EQ(choice(4096, 512, 8), "avx512_direct");
+  EXPECT_EQ(choice(4096, 512, 4096), "avx512_prefill");
+}
+
 TEST(CpuChoice, FollowsTheCore) {
   EXPECT_EQ(choiceOf(kSkylake, WEFTLT_R_16F, 64), "avx512_prefill");
   EXPECT_EQ(choiceOf({kSkylake.features, kServer}, WEFTLT_R_16F, 64), "avx512_decode");

@@ -15,7 +15,7 @@ function(weftlt_add_isa library emulated isa)
 
   if(NOT TARGET ${unit})
     if(NOT arg_SOURCES)
-      set(arg_SOURCES micro/elements.cpp micro/blocks.cpp micro/unit.cpp epilogue/evaluate.cpp)
+      set(arg_SOURCES micro/elements.cpp micro/blocks.cpp micro/direct.cpp micro/unit.cpp epilogue/evaluate.cpp)
     endif()
     list(TRANSFORM arg_SOURCES PREPEND src/cpu/)
     add_library(${unit} OBJECT src/cpu/micro/task_loop.cpp ${arg_SOURCES})

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iterator>
 
+#include "cpu/schedule/direct.h"
 #include "cpu/schedule/matmul.h"
 #include "cuda/matmul.h"
 
@@ -16,10 +17,13 @@ using cpu::Isa;
 constexpr Kernel kKernels[] = {
     {1, "scalar_decode", cpu::kKernel<Isa::scalar, Form::decode>},
     {2, "scalar_prefill", cpu::kKernel<Isa::scalar, Form::prefill>},
+    {3, "scalar_direct", cpu::direct::kKernel<Isa::scalar>},
     {11, "avx2_decode", cpu::kKernel<Isa::avx2, Form::decode>},
     {12, "avx2_prefill", cpu::kKernel<Isa::avx2, Form::prefill>},
+    {13, "avx2_direct", cpu::direct::kKernel<Isa::avx2>},
     {21, "avx512_decode", cpu::kKernel<Isa::avx512, Form::decode>},
     {22, "avx512_prefill", cpu::kKernel<Isa::avx512, Form::prefill>},
+    {23, "avx512_direct", cpu::direct::kKernel<Isa::avx512>},
     {41, "avx512vnni_decode", cpu::kKernel<Isa::avx512vnni, Form::decode>},
     {42, "avx512vnni_prefill", cpu::kKernel<Isa::avx512vnni, Form::prefill>},
     {31, "avx512bf16_decode", cpu::kKernel<Isa::avx512bf16, Form::decode>},
@@ -28,6 +32,7 @@ constexpr Kernel kKernels[] = {
     {82, "amx_prefill", cpu::kKernel<Isa::amx, Form::prefill>},
     {51, "neon_decode", cpu::kKernel<Isa::neon, Form::decode>},
     {52, "neon_prefill", cpu::kKernel<Isa::neon, Form::prefill>},
+    {53, "neon_direct", cpu::direct::kKernel<Isa::neon>},
     {61, "neondot_decode", cpu::kKernel<Isa::neondot, Form::decode>},
     {62, "neondot_prefill", cpu::kKernel<Isa::neondot, Form::prefill>},
     {71, "neonbf16_decode", cpu::kKernel<Isa::neonbf16, Form::decode>},

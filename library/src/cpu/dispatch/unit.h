@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/elementwise.h"
+#include "cpu/dispatch/direct_task.h"
 #include "cpu/dispatch/microkernel.h"
 
 namespace weftlt::cpu {
@@ -19,6 +20,7 @@ struct IsaUnit {
   /// Runs the program on `count` contiguous elements of each slot's array. A sole step can
   /// stream its output past the cache.
   void (*evaluate)(const Elementwise& work, std::byte* const* arrays, Index count, bool streams);
+  void (*multiplyDirectly)(const DirectTask&);
 };
 
 const IsaUnit& isaUnit(Isa isa);

@@ -28,23 +28,27 @@ struct IsaTraits {
   Features needs;
   Kind kind;
   int registers;
+  int vectorBytes;
   /// Relative rates of multiply-adds: on weights that are floats, and on a vector of others.
   double floatSpeed;
   double vectorSpeed;
 };
 
 inline constexpr auto kIsas = std::to_array<IsaTraits>({
-    {"scalar", 0, IsaTraits::general, 16, 1, 0.5},
-    {"avx2", kAvx2, IsaTraits::general, 16, 4, 4},
-    {"avx512", kAvx2 | kAvx512, IsaTraits::general, 32, 6, 6},
-    {"avx512vnni", kAvx2 | kAvx512 | kAvx512Vnni, IsaTraits::byteDots, 32, 6, 6},
-    {"avx512bf16", kAvx2 | kAvx512 | kAvx512Vnni | kAvx512Bf16, IsaTraits::bfloat16Pairs, 32, 10,
-     6},
-    {"amx", kAvx2 | kAvx512 | kAvx512Vnni | kAvx512Bf16 | kAmx, IsaTraits::plates, 32, 6, 6},
-    {"neon", kNeon, IsaTraits::general, 32, 2, 2},
-    {"neondot", kNeon | kNeonDot, IsaTraits::byteDots, 32, 2, 2},
-    {"neonbf16", kNeon | kNeonDot | kNeonBf16, IsaTraits::bfloat16Pairs, 32, 3, 2},
+    {"scalar", 0, IsaTraits::general, 16, 16, 1, 0.5},
+    {"avx2", kAvx2, IsaTraits::general, 16, 32, 4, 4},
+    {"avx512", kAvx2 | kAvx512, IsaTraits::general, 32, 64, 6, 6},
+    {"avx512vnni", kAvx2 | kAvx512 | kAvx512Vnni, IsaTraits::byteDots, 32, 64, 6, 6},
+    {"avx512bf16", kAvx2 | kAvx512 | kAvx512Vnni | kAvx512Bf16, IsaTraits::bfloat16Pairs, 32, 64,
+     10, 6},
+    {"amx", kAvx2 | kAvx512 | kAvx512Vnni | kAvx512Bf16 | kAmx, IsaTraits::plates, 32, 64, 6, 6},
+    {"neon", kNeon, IsaTraits::general, 32, 16, 2, 2},
+    {"neondot", kNeon | kNeonDot, IsaTraits::byteDots, 32, 16, 2, 2},
+    {"neonbf16", kNeon | kNeonDot | kNeonBf16, IsaTraits::bfloat16Pairs, 32, 16, 3, 2},
 });
+
+inline constexpr const char* kLacksInstructions =
+    "this CPU, or WEFTLT_MAX_ISA, rules out its instructions";
 
 constexpr const IsaTraits& traitsOf(Isa isa) { return kIsas[static_cast<std::size_t>(isa)]; }
 

@@ -6,12 +6,13 @@
 #include "cpu/dispatch/unit.h"
 #include "cpu/epilogue/epilogue.h"
 #include "cpu/epilogue/evaluate.h"
+#include "cpu/micro/direct.h"
 #include "cpu/simd/elements.h"
 #include "cpu/unpack/encode_tokens.h"
 
 namespace weftlt::cpu::WEFTLT_ISA {
 
 extern const IsaUnit kUnit;
-constinit const IsaUnit kUnit{convert, encodeTokens, finish, evaluate};
+constinit const IsaUnit kUnit{convert, encodeTokens, finish, evaluate, multiplyDirectly};
 
 }  // namespace weftlt::cpu::WEFTLT_ISA

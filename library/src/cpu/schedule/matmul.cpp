@@ -1,55 +1,21 @@
 #include "cpu/schedule/matmul.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "cpu/schedule/driver.h"
-#include "cpu/schedule/estimator.h"
+#include "cpu/schedule/normal_forms.h"
+#include "cpu/schedule/whole_time.h"
 
 namespace weftlt::cpu {
 namespace {
 
 /// Whether B is the operand to stream, as it is for callers that put their weight second.
 bool weightIsB(const Problem& problem) {
-  if (problem.gate != Gate::none || problem.composed != nullptr || problem.weight.swizzled ||
-      problem.hasNarrowOperand() || problem.groups.present())
-    return false;
+  if (problem.weight.swizzled || !mayExchange(problem)) return false;
   if (problem.tokens.swizzled) return true;
   // The exchange makes a column-major D's stores scattered, which only a thin D can afford.
   const bool storesSuit = problem.d.innerStride != 1 || problem.m() < kPanelRows;
   return !problem.batchInvariant && problem.m() < problem.n() && storesSuit;
-}
-
-/// Whether the batches of `matrix` continue its lines.
-bool batchesAdjoin(const Matrix& matrix) {
-  return matrix.data == nullptr || (!matrix.swizzled && !matrix.indirect &&
-                                    matrix.batchStride == matrix.outer * matrix.outerStride);
-}
-
-/// Batches that share a weight are just more tokens, and then the weight is read only once.
-void foldBatches(Problem& problem) {
-  bool folds = problem.composed == nullptr && !problem.groups.present() &&
-               problem.weight.sharedByBatch() && !problem.tokenScales.present &&
-               batchesAdjoin(problem.tokens);
-  problem.forEachOutputSide([&](const Matrix& matrix) { folds = folds && batchesAdjoin(matrix); });
-  if (!folds) return;
-  problem.tokens.outer *= problem.batches;
-  problem.forEachOutputSide([&](Matrix& matrix) { matrix.outer *= problem.batches; });
-  problem.batches = 1;
-}
-
-/// Calls `visit` with the same product in the form that the driver runs best.
-template <class Visitor>
-auto visitNormalised(const Problem& given, const Visitor& visit) {
-  const bool exchanges = weightIsB(given);
-  if (!exchanges && given.batches == 1) return visit(given);
-  Problem problem = given;
-  if (exchanges) {
-    std::swap(problem.weight, problem.tokens);
-    problem.forEachOutputSide([](Matrix& matrix) { matrix = matrix.transposed(); });
-  }
-  foldBatches(problem);
-  return visit(problem);
 }
 
 /// The set whose decode takes the smaller experts of a set's prefill. AMX may have none.
@@ -62,8 +28,7 @@ Isa decoderOf(Isa isa, const Problem& problem) {
 
 const char* refusal(Isa isa, Form form, const Context& context, const Problem& problem) {
   const IsaTraits& traits = traitsOf(isa);
-  if (!context.machine.has(traits.needs))
-    return "this CPU, or WEFTLT_MAX_ISA, rules out its instructions";
+  if (!context.machine.has(traits.needs)) return kLacksInstructions;
   if (problem.batchInvariant && form != Form::decode)
     return "batch invariance needs one form of kernel at every N, and that is decode";
   if (microkernelOf(isa, form, problem) == nullptr) {
@@ -89,8 +54,9 @@ double cost(Isa isa, Form form, const Context& context, const Problem& problem) 
   // Under batch invariance the choice must not depend on N.
   if (problem.batchInvariant) return estimator.time(form, problem, kTileTokens);
   if (!problem.groups.present())
-    return visitNormalised(
-        problem, [&](const Problem& normal) { return estimator.time(form, normal, normal.n()); });
+    return visitNormalised(problem, weightIsB(problem), [&](const Problem& normal) {
+      return wholeTime(estimator, form, normal);
+    });
   // A prefill kernel hands its smaller experts to decode, so it is never the slower.
   const Index tokens = problem.typicalTokens();
   const double own = estimator.time(form, problem, tokens);
@@ -101,7 +67,7 @@ double cost(Isa isa, Form form, const Context& context, const Problem& problem) 
 
 void run(Isa isa, Form form, const Context& context, const Problem& problem, const Launch& launch) {
   if (!problem.groups.present()) {
-    return visitNormalised(problem, [&](const Problem& normal) {
+    return visitNormalised(problem, weightIsB(problem), [&](const Problem& normal) {
       multiply(context, normal, isa, form, static_cast<const Schedule*>(launch.prepared));
     });
   }
@@ -119,7 +85,7 @@ void run(Isa isa, Form form, const Context& context, const Problem& problem, con
 
 Prepared prepare(Isa isa, Form form, const Context& context, const Problem& problem) {
   if (problem.groups.present() || problem.empty()) return nullptr;
-  return visitNormalised(problem, [&](const Problem& normal) {
+  return visitNormalised(problem, weightIsB(problem), [&](const Problem& normal) {
     return std::make_shared<const Schedule>(scheduleOf(context, normal, isa, form));
   });
 }

@@ -55,6 +55,43 @@ WEFTLT_INLINE Stored<T> narrowWhole(Vector<RealFor<T>> values) {
   }
 }
 
+// These move the first `count` lanes, or all if that is more, and touch no other memory.
+#if defined(WEFTLT_X86) && WEFTLT_VECTOR_BYTES == 64
+template <class V>
+inline constexpr bool kMasks = sizeof(V) >= 32;
+
+template <class V>
+WEFTLT_INLINE std::uint64_t maskOfBytes(Index count) {
+  const Index bytes = greater(count, 0) * sizeof(V{}[0]);
+  return bytes < 64 ? (std::uint64_t{1} << bytes) - 1 : ~std::uint64_t{0};
+}
+
+template <class V>
+WEFTLT_INLINE V loadFirst(const void* source, Index count) {
+  if constexpr (sizeof(V) == 64) {
+    return bitCast<V>(_mm512_maskz_loadu_epi8(maskOfBytes<V>(count), source));
+  } else {
+    return bitCast<V>(_mm256_maskz_loadu_epi8(maskOfBytes<V>(count), source));
+  }
+}
+
+template <class V>
+WEFTLT_INLINE void storeFirst(void* target, V values, Index count) {
+  if constexpr (sizeof(V) == 64) {
+    _mm512_mask_storeu_epi8(target, maskOfBytes<V>(count), bitCast<__m512i>(values));
+  } else {
+    _mm256_mask_storeu_epi8(target, maskOfBytes<V>(count), bitCast<__m256i>(values));
+  }
+}
+#else
+template <class V>
+inline constexpr bool kMasks = false;
+template <class V>
+V loadFirst(const void* source, Index count);
+template <class V>
+void storeFirst(void* target, V values, Index count);
+#endif
+
 /// Loads up to a vector of the `count` elements that lie `stride` apart, and touches no others.
 template <class V, class T>
 WEFTLT_INLINE V gather(const T* source, Index stride, Index count) {
@@ -64,6 +101,9 @@ WEFTLT_INLINE V gather(const T* source, Index stride, Index count) {
   }
   using Lane = std::remove_cvref_t<decltype(V{}[0])>;
   if (stride == 0) return load<Lane>(source) - V{};
+  if constexpr (kMasks<V>) {
+    if (stride == 1) return loadFirst<V>(source, count);
+  }
   Lane gathered[kCount] = {};
   for (Index i = 0; i < lesser(count, kCount); ++i) gathered[i] = load<Lane>(source + i * stride);
   return load<V>(gathered);
@@ -72,6 +112,16 @@ WEFTLT_INLINE V gather(const T* source, Index stride, Index count) {
 template <class T>
 WEFTLT_INLINE Vector<RealFor<T>> loadElements(const T* source, Index stride, Index count) {
   return widenWhole<T>(gather<Stored<T>>(source, stride, count));
+}
+
+/// The same of contiguous elements, with no branch where there are masks.
+template <class T>
+WEFTLT_INLINE Vector<RealFor<T>> loadSome(const T* source, Index count) {
+  if constexpr (kMasks<Stored<T>>) {
+    if (!__builtin_constant_p(count) || count < kLanes<RealFor<T>>)
+      return widenWhole<T>(loadFirst<Stored<T>>(source, count));
+  }
+  return loadElements(source, 1, count);
 }
 
 template <class T>
@@ -85,6 +135,9 @@ WEFTLT_INLINE void storeElements(T* target, Index stride, Index count, Vector<Re
   const Stored<T> elements = narrowWhole<T>(values);
   if (stride == 1 && count >= kCount) [[likely]] {
     return store(target, elements);
+  }
+  if constexpr (kMasks<Stored<T>>) {
+    if (stride == 1) return storeFirst(target, elements, count);
   }
   T narrowed[kCount];
   store(narrowed, elements);
