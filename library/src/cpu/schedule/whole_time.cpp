@@ -46,7 +46,8 @@ double directTime(const IsaTraits& traits, DirectLoop loop, const Matrix& weight
     const double rows = real(roundUp(weight.outer, 4));
     products =
         rows * n * (kDotProduct * paddedDepth + kAddingUp * real(ceilDiv(weight.inner, 1024)));
-    rest += kReadingInPlace * rows * paddedDepth * tiles;
+    const Index tileTokens = traits.registers * 3 / 16;  // for four rows
+    products += kReadingInPlace * rows * paddedDepth * real(ceilDiv(tokens.outer, tileTokens));
   } else {
     constexpr double kLeastChains = 8;  // which hide a multiply-add's latency
     const Index vectors = ceilDiv(weight.outer, lanes);
