@@ -66,6 +66,7 @@ add_library(weftlt_common OBJECT
   src/core/log.cpp
   src/core/team.cpp
   src/core/thread_pool.cpp
+  src/core/topology.cpp
   src/cpu/schedule/partition.cpp
   src/cpu/tensor/box_copy.cpp
   src/cpu/tensor/copy.cpp
@@ -77,6 +78,7 @@ add_library(weftlt_common OBJECT
   src/cpu/schedule/matmul.cpp
   src/cpu/schedule/pack_tokens.cpp
   src/cpu/threads/parallel.cpp
+  src/cpu/schedule/probation.cpp
   src/cpu/schedule/schedule.cpp
   src/cpu/schedule/whole_time.cpp
   src/cpu/tensor/recode.cpp

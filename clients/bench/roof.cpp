@@ -143,7 +143,7 @@ auto probeFor([[maybe_unused]] std::string_view kernel) {
   if (kernel.starts_with("avx512bf16")) return probeAvx512Bf16;
   if (kernel.starts_with("avx512vnni")) return probeAvx512Vnni;
   if (kernel.starts_with("avx512")) return probeAvx512;
-  if (kernel.starts_with("avx2")) return probeAvx2;
+  if (kernel.starts_with("avx")) return probeAvx2;
 #elif defined(__aarch64__)
   if (kernel.starts_with("neon")) return probeNeon;  // so the dot products can pass it
 #endif

@@ -81,7 +81,7 @@ get_target_property(cpu_parts weftlt_emulated WEFTLT_PARTS)
 list(FILTER cpu_parts EXCLUDE REGEX "cuda|emulator")
 get_target_property(own_sources weftlt SOURCES)
 list(TRANSFORM own_sources PREPEND ${PROJECT_SOURCE_DIR}/library/)
-add_executable(weftlt-schedule-tests amx_test.cpp schedule_test.cpp ${own_sources})
+add_executable(weftlt-schedule-tests amx_test.cpp machine_test.cpp schedule_test.cpp ${own_sources})
 set_source_files_properties(amx_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(weftlt-schedule-tests PRIVATE ..)
 target_compile_definitions(weftlt-schedule-tests PRIVATE WEFTLT_EMULATED)
@@ -120,7 +120,7 @@ if(TARGET weftlt_avx2)
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_symbols.sh $<TARGET_FILE:weftlt>
       $<TARGET_OBJECTS:weftlt_avx2> $<TARGET_OBJECTS:weftlt_avx512>
       $<TARGET_OBJECTS:weftlt_avx512vnni> $<TARGET_OBJECTS:weftlt_avx512bf16>
-      $<TARGET_OBJECTS:weftlt_amx>)
+      $<TARGET_OBJECTS:weftlt_amx> $<TARGET_OBJECTS:weftlt_avxvnni>)
 
   add_test(NAME slow.arm COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/arm/check.sh ${PROJECT_BINARY_DIR}/arm
     ${WEFTLT_WERROR})

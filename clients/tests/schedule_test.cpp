@@ -51,6 +51,9 @@ TEST(CpuChoice, FollowsTheFeatures) {
     EXPECT_EQ(choiceOf(kCascadeLake, type, 1), "avx512vnni_decode") << type;
     EXPECT_TRUE(choiceOf(kZen4, type, 512).starts_with("avx512vnni")) << type;
   }
+  for (const DataType type : {WEFTLT_R_4I, WEFTLT_R_8I, WEFTLT_R_Q4_K})
+    EXPECT_EQ(choiceOf({traitsOf(Isa::avxvnni).needs, kServer, kIntel}, type, 1), "avxvnni_decode")
+        << type;
   // A feature counts only with those that its kernels also use.
   EXPECT_EQ(choiceOf({kAvx2 | kAvx512Vnni}, WEFTLT_R_4I, 1), "avx2_decode");
 }

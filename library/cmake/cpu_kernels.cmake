@@ -43,6 +43,7 @@ function(weftlt_add_cpu_kernels library emulated)
     set(avx2 -mavx2 -mfma -mf16c)
     set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
     weftlt_add_isa(${add} avx2 VECTOR_BYTES 32 FLAGS ${avx2})
+    weftlt_add_isa(${add} avxvnni VECTOR_BYTES 32 FLAGS ${avx2} -mavxvnni ${byte_dots})
     weftlt_add_isa(${add} avx512 VECTOR_BYTES 64 FLAGS ${avx512})
     weftlt_add_isa(${add} avx512vnni VECTOR_BYTES 64 FLAGS ${avx512} -mavx512vnni ${byte_dots})
     weftlt_add_isa(${add} avx512bf16 VECTOR_BYTES 64 FLAGS ${avx512} -mavx512bf16 -mavx512vbmi

@@ -54,9 +54,9 @@ weftLtStatus_t weftLtCreate(weftLtHandle_t* handle);
  * WEFTLT_CUBLASLT_LIBRARY if that is set.
  *
  * A CPU handle reads two environment variables here. WEFTLT_NUM_THREADS is the first thread count.
- * WEFTLT_MAX_ISA rules out the kernels above scalar, avx2, avx512, avx512vnni, avx512bf16 or amx;
- * or on Arm, above neon, neondot or neonbf16. Unless that rules AMX out, a CPU handle asks Linux to
- * let the process use it, after which a signal stack needs sysconf(_SC_MINSIGSTKSZ) bytes.
+ * WEFTLT_MAX_ISA rules out the kernels above scalar, avx2, avxvnni, avx512, avx512vnni, avx512bf16
+ * or amx; or on Arm, above neon, neondot or neonbf16. Unless that rules AMX out, a CPU handle asks
+ * Linux to let the process use it, after which a signal stack needs sysconf(_SC_MINSIGSTKSZ) bytes.
  */
 weftLtStatus_t weftLtCreateOn(weftLtHandle_t* handle, weftLtDeviceKind_t kind, int index);
 
@@ -68,8 +68,8 @@ weftLtStatus_t weftLtDestroy(weftLtHandle_t handle);
 weftLtStatus_t weftLtGetDevice(weftLtHandle_t handle, weftLtDeviceKind_t* kind, int* index);
 
 /** Sets the most threads that a CPU call uses, the caller's included: 1 to 1024, or 0 for the
- * cores that this process may use, by its affinity and its control groups' quotas. Results have the
- * same bits at every count. */
+ * physical cores that this process may use, by its affinity and its control groups' quotas. Results
+ * have the same bits at every count. */
 weftLtStatus_t weftLtSetThreadCount(weftLtHandle_t handle, int threads);
 
 /** The most threads that a CPU call uses. */

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "core/context.h"
+#include "core/topology.h"
 #include "numeric/integer.h"
 
 namespace weftlt {
@@ -105,7 +106,8 @@ cpu_set_t allowedCores() {
 
 int usableCores() {
   const cpu_set_t allowed = allowedCores();
-  const Index cores = CPU_COUNT(&allowed) > 0 ? CPU_COUNT(&allowed) : sysconf(_SC_NPROCESSORS_ONLN);
+  const Index cores =
+      CPU_COUNT(&allowed) > 0 ? physicalCores(allowed) : sysconf(_SC_NPROCESSORS_ONLN);
   return static_cast<int>(std::clamp<Index>(std::min(cores, quotaCores()), 1, kMaxThreads));
 }
 

@@ -9,7 +9,7 @@ namespace weftlt {
 /// that binds its threads leaves the main one on a single core, and only it knows the others.
 cpu_set_t allowedCores();
 
-/// As many as are allowed, or fewer if a control group's CPU quota is smaller.
+/// As many physical ones as are allowed, or fewer if a control group's CPU quota is smaller.
 int usableCores();
 
 }  // namespace weftlt

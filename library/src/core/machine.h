@@ -19,7 +19,8 @@ enum Feature : std::uint32_t {
   kNeon = 1 << 4,
   kNeonDot = 1 << 5,
   kNeonBf16 = 1 << 6,
-  kAmx = 1 << 7  // for bf16 and int8, and with the system's permission
+  kAmx = 1 << 7,  // for bf16 and int8, and with the system's permission
+  kAvxVnni = 1 << 8
 };
 using Features = std::uint32_t;
 

@@ -6,6 +6,7 @@
 #include "core/log.h"
 #include "cpu/machine/detect.h"
 #include "cpu/machine/isa.h"
+#include "cpu/schedule/probation.h"
 #include "cpu/tensor/copy.h"
 #include "cpu/tensor/elementwise.h"
 #include "cpu/tensor/recode.h"
@@ -19,7 +20,7 @@ namespace {
 
 void openCpu(Context& context, int index) {
   require(index == 0, "index is ", index, "; the CPU's is 0");
-  context.machine = cpu::usableMachine();
+  context.machine = cpu::afterProbation(cpu::usableMachine());
   setThreadCount(context, environmentNumber("WEFTLT_NUM_THREADS", kMaxThreads).value_or(0));
   logging::write(logging::Level::info, "weftLtCreate", "cpu, ",
                  traitsOf(cpu::bestIsa(context.machine)).name, ", ", context.threads.load(),

@@ -21,6 +21,8 @@ constexpr Kernel kKernels[] = {
     {11, "avx2_decode", cpu::kKernel<Isa::avx2, Form::decode>},
     {12, "avx2_prefill", cpu::kKernel<Isa::avx2, Form::prefill>},
     {13, "avx2_direct", cpu::direct::kKernel<Isa::avx2>},
+    {91, "avxvnni_decode", cpu::kKernel<Isa::avxvnni, Form::decode>},
+    {92, "avxvnni_prefill", cpu::kKernel<Isa::avxvnni, Form::prefill>},
     {21, "avx512_decode", cpu::kKernel<Isa::avx512, Form::decode>},
     {22, "avx512_prefill", cpu::kKernel<Isa::avx512, Form::prefill>},
     {23, "avx512_direct", cpu::direct::kKernel<Isa::avx512>},

@@ -10,6 +10,7 @@ namespace weftlt::cpu {
   }
 WEFTLT_DECLARE_ISA(scalar)
 WEFTLT_DECLARE_ISA(avx2)
+WEFTLT_DECLARE_ISA(avxvnni)
 WEFTLT_DECLARE_ISA(avx512)
 WEFTLT_DECLARE_ISA(avx512vnni)
 WEFTLT_DECLARE_ISA(avx512bf16)
@@ -24,6 +25,7 @@ const Microkernel* microkernelOf(Isa isa, Form form, const Problem& problem) {
 #if defined(WEFTLT_SCALAR_ONLY)
 #elif defined(__x86_64__) || defined(WEFTLT_EMULATED)
     case Isa::avx2: return avx2::microkernel(form, problem);
+    case Isa::avxvnni: return avxvnni::microkernel(form, problem);
     case Isa::avx512: return avx512::microkernel(form, problem);
     case Isa::avx512vnni: return avx512vnni::microkernel(form, problem);
     case Isa::avx512bf16: return avx512bf16::microkernel(form, problem);
@@ -40,7 +42,7 @@ const Microkernel* microkernelOf(Isa isa, Form form, const Problem& problem) {
 const IsaUnit& isaUnit([[maybe_unused]] Isa isa) {
 #if defined(WEFTLT_SCALAR_ONLY)
 #elif defined(__x86_64__) || defined(WEFTLT_EMULATED)
-  if (isa >= Isa::avx2) return isa == Isa::avx2 ? avx2::kUnit : avx512::kUnit;
+  if (isa >= Isa::avx2) return isa < Isa::avx512 ? avx2::kUnit : avx512::kUnit;
 #elif defined(__aarch64__)
   if (isa >= Isa::neon) return neon::kUnit;
 #endif

@@ -16,9 +16,11 @@
 #include <sys/auxv.h>
 #endif
 
+#include "core/cores.h"
 #include "core/environment.h"
 #include "core/error.h"
 #include "core/text_file.h"
+#include "core/topology.h"
 #include "cpu/machine/isa.h"
 
 namespace weftlt::cpu {
@@ -28,7 +30,7 @@ Features detectFeatures() {
 #if defined(WEFTLT_SCALAR_ONLY)
   return 0;
 #elif defined(WEFTLT_EMULATED)
-  return traitsOf(Isa::amx).needs;
+  return traitsOf(Isa::amx).needs | kAvxVnni;
 #elif defined(__x86_64__)
   std::array<unsigned, 4> id{};
   __get_cpuid(1, id.data(), &id[1], &id[2], &id[3]);
@@ -46,6 +48,9 @@ Features detectFeatures() {
   if (__get_cpuid_count(7, 0, id.data(), &id[1], &id[2], &id[3]) != 0 &&
       (~id[3] & kAmxBf16TilesAndInt8) == 0)
     features |= kAmx;
+  constexpr unsigned kAvxVnniBit = 1U << 4;
+  if (__get_cpuid_count(7, 1, id.data(), &id[1], &id[2], &id[3]) != 0 && (id[0] & kAvxVnniBit) != 0)
+    features |= kAvxVnni;
   return features;
 #elif defined(__aarch64__)
   Features features = kNeon;
@@ -75,21 +80,14 @@ CoreTraits detectCoreTraits() {
 #endif
 }
 
-/// On Arm the C library does not know, but Linux does.
-Index cacheBytes(int name, int index, Index least, Index most) {
-  Index bytes = sysconf(name);
-  Index kibibytes = 0;
-  if (bytes <= 0 &&
-      std::ifstream(concat("/sys/devices/system/cpu/cpu0/cache/index", index, "/size")) >>
-          kibibytes)
-    bytes = kibibytes << 10;
-  return std::clamp(bytes, least, most);
-}
-
-/// The bounds stand in where a hypervisor reports nothing, or a cache that cores share.
+/// The bounds stand in where a hypervisor reports nothing, or nonsense.
 Caches detectCaches() {
-  return {cacheBytes(_SC_LEVEL1_DCACHE_SIZE, 0, Caches{}.l1, 64 << 10),
-          cacheBytes(_SC_LEVEL2_CACHE_SIZE, 2, Caches{}.l2, 2 << 20)};
+  const Caches least;
+  const CacheShares shares = leastCacheShares(allowedCores());
+  return {std::clamp<Index>(shares.l1 > 0 ? shares.l1 : sysconf(_SC_LEVEL1_DCACHE_SIZE), least.l1,
+                            64 << 10),
+          std::clamp<Index>(shares.l2 > 0 ? shares.l2 : sysconf(_SC_LEVEL2_CACHE_SIZE), least.l2,
+                            2 << 20)};
 }
 
 /// Linux grants it to the whole process, unless it is too old or a signal stack is too small.

@@ -11,6 +11,7 @@ namespace weftlt::cpu {
 enum class Isa : std::uint8_t {
   scalar,
   avx2,
+  avxvnni,
   avx512,
   avx512vnni,
   avx512bf16,
@@ -37,6 +38,7 @@ struct IsaTraits {
 inline constexpr auto kIsas = std::to_array<IsaTraits>({
     {"scalar", 0, IsaTraits::general, 16, 16, 1, 0.5},
     {"avx2", kAvx2, IsaTraits::general, 16, 32, 4, 4},
+    {"avxvnni", kAvx2 | kAvxVnni, IsaTraits::byteDots, 16, 32, 4, 4},
     {"avx512", kAvx2 | kAvx512, IsaTraits::general, 32, 64, 6, 6},
     {"avx512vnni", kAvx2 | kAvx512 | kAvx512Vnni, IsaTraits::byteDots, 32, 64, 6, 6},
     {"avx512bf16", kAvx2 | kAvx512 | kAvx512Vnni | kAvx512Bf16, IsaTraits::bfloat16Pairs, 32, 64,
@@ -51,6 +53,9 @@ inline constexpr const char* kLacksInstructions =
     "this CPU, or WEFTLT_MAX_ISA, rules out its instructions";
 
 constexpr const IsaTraits& traitsOf(Isa isa) { return kIsas[static_cast<std::size_t>(isa)]; }
+
+/// Those that have never run on real hardware.
+inline constexpr std::array kUnprovenIsas{Isa::avxvnni, Isa::neon, Isa::neondot, Isa::neonbf16};
 
 /// The last in the table that the machine has. Tuning files are keyed by its name.
 inline Isa bestIsa(const Machine& machine) {

@@ -51,6 +51,9 @@ WEFTLT_INLINE Words dotBytes(Words a, Words b, Words sums) {
 #ifdef __AVX512VNNI__
   WEFTLT_ACCUMULATE("vpdpbusd", sums, a, b);
   return sums;
+#elif defined(__AVXVNNI__)
+  WEFTLT_ACCUMULATE("%{vex%} vpdpbusd", sums, a, b);  // or it would get AVX-512's encoding
+  return sums;
 #else
   return dotShorts(bitCast<Words>(WEFTLT_X86(maddubs_epi16)(x86(a), x86(b))), Words{} + 0x10001U,
                    sums);
