@@ -16,7 +16,7 @@ namespace {
 constexpr const char* kRebuild =
     "; build it with WEFTLT_LLAMA_SOURCE set to this llama.cpp's source";
 
-constinit Host connected;
+constinit Host connected{};
 
 /// A shared library that is loaded already, with those that it links. It stays loaded.
 class Library {

@@ -59,7 +59,7 @@ def time_first_token(name: str, scratch: pathlib.Path) -> None:
     subprocess.check_call([sys.executable, "-c", pack, source, f"{scratch}/", "--dtype", "int4"])
     size = sum(file.stat().st_size for file in scratch.iterdir())
     for title, folder in (("stock", source), (f"a packed folder of {size >> 20} MB", scratch)):
-        command = [sys.executable, "-m", f"{__package__}.first_token", folder]
+        command = [sys.executable, "-m", f"{__package__}.first_token", str(folder)]
         runs = [map(float, subprocess.check_output(command).split()) for _ in range(3)]
         seconds, growth = map(statistics.median, zip(*runs, strict=True))
         print(

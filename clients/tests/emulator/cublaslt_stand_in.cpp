@@ -173,7 +173,8 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t /*handle*/, cublasLtMatmulDesc_t 
           "cuBLASLt's workspace is misaligned");
 
   ++calls.count;
-  calls.computeType = get<cublasComputeType_t>(desc, CUBLASLT_MATMUL_DESC_COMPUTE_TYPE);
+  calls.computeType =
+      static_cast<cublasComputeType_t>(get<int>(desc, CUBLASLT_MATMUL_DESC_COMPUTE_TYPE));
   calls.fastAccumulation = get<std::int8_t>(desc, CUBLASLT_MATMUL_DESC_FAST_ACCUM) != 0;
   calls.output = d;
   const cudaError_t error = weftlt::emulator::enqueue(stream, [=] {

@@ -23,8 +23,7 @@ std::vector<std::byte> wholeNumbers(DataType type, Index count, Index period) {
   std::vector<std::byte> bytes(count * elementBytes(type));
   visitStored<float>(type, [&]<class T>(T) {
     for (Index i = 0; i < count; ++i)
-      reinterpret_cast<T*>(bytes.data())[i] =
-          narrow<T>(static_cast<float>(i * i % period - period / 2));
+      reinterpret_cast<T*>(bytes.data())[i] = narrow<T>(static_cast<float>(i * i % period - 6));
   });
   return bytes;
 }

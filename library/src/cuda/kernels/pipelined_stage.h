@@ -74,22 +74,22 @@ class WholeShare {
         stepBytes_(kStagePieces * reader.alignedStrideBytes()) {
     WEFTLT_UNROLLED
     for (int i = 0; i < Share::kLines; ++i)
-      sources_[i] = kept(reinterpret_cast<std::uintptr_t>(share.lines[i]) +
-                         share.piece * reader.alignedStrideBytes());
+      sources_[i] = bitCast<const std::uint8_t*>(kept(
+          bitCast<std::uintptr_t>(share.lines[i] + share.piece * reader.alignedStrideBytes())));
   }
 
   WEFTLT_DEVICE void copy(unsigned step, int stage) const {
     WEFTLT_UNROLLED
     for (int i = 0; i < Share::kLines; ++i) {
       copyAsync(&target_[stage * sizeof(Stage) + i * Share::kLineStride * sizeof Lines::pieces[0]],
-                reinterpret_cast<const void*>(sources_[i] + std::uint64_t{step} * stepBytes_));
+                sources_[i] + std::uint64_t{step} * stepBytes_);
     }
   }
 
  private:
   KeptPlace<Piece> target_;
   unsigned stepBytes_;
-  std::uintptr_t sources_[Share::kLines];
+  const std::uint8_t* sources_[Share::kLines];
 };
 
 /// Brings codes and scales through registers: fetch() before a step's products, and land() after.
