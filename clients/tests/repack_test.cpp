@@ -157,6 +157,7 @@ TEST_P(Convert, RoundsEveryTieToEvenOnEachInstructionSet) {
       const ScopedVariable limit("WEFTLT_MAX_ISA", isa);
       for (const auto type : {narrow, WEFTLT_R_32F})
         expectRoundedOnce(testDevice(), source, {type, 4, 1 << 16});
+      if (!testDevice().isCpu()) break;  // a GPU has one
     }
   }
 }

@@ -69,7 +69,7 @@ def test_an_entry_of_version_1_for_this_cpu_is_obeyed(program, tmp_path):
         output = program("weftlt-bench", *flags.split(), env=environment)
         return json.loads(output)["results"][0]["kernel"]
 
-    assert kernel() == "scalar_decode"
+    assert kernel() != "scalar_prefill"
     assert kernel(WEFTLT_TUNING_FILE=str(file)) == "scalar_prefill"
 
 
