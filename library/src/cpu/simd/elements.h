@@ -57,6 +57,12 @@ WEFTLT_INLINE Stored<T> narrowWhole(Vector<RealFor<T>> values) {
 
 // These move the first `count` lanes, or all if that is more, and touch no other memory.
 #if defined(WEFTLT_X86) && WEFTLT_VECTOR_BYTES == 64
+#ifdef WEFTLT_KEEP_LOOPS  // a sanitizer checks each lane, which inlined would take minutes to build
+#define WEFTLT_MASKED [[gnu::noinline]]
+#else
+#define WEFTLT_MASKED WEFTLT_INLINE
+#endif
+
 template <class V>
 inline constexpr bool kMasks = sizeof(V) >= 32;
 
@@ -67,7 +73,7 @@ WEFTLT_INLINE std::uint64_t maskOfBytes(Index count) {
 }
 
 template <class V>
-WEFTLT_INLINE V loadFirst(const void* source, Index count) {
+WEFTLT_MASKED V loadFirst(const void* source, Index count) {
   if constexpr (sizeof(V) == 64) {
     return bitCast<V>(_mm512_maskz_loadu_epi8(maskOfBytes<V>(count), source));
   } else {
@@ -76,7 +82,7 @@ WEFTLT_INLINE V loadFirst(const void* source, Index count) {
 }
 
 template <class V>
-WEFTLT_INLINE void storeFirst(void* target, V values, Index count) {
+WEFTLT_MASKED void storeFirst(void* target, V values, Index count) {
   if constexpr (sizeof(V) == 64) {
     _mm512_mask_storeu_epi8(target, maskOfBytes<V>(count), bitCast<__m512i>(values));
   } else {
