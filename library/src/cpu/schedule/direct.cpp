@@ -143,8 +143,13 @@ double cost(Isa isa, const Context& context, const Problem& problem) {
                                                              : HUGE_VAL;
 }
 
-void run(Isa isa, const Context& context, const Problem& problem) {
-  const DirectWay way = quickestDirectWay(isa, problem);
+Prepared prepare(Isa isa, const Problem& problem) {
+  return std::make_shared<const DirectWay>(quickestDirectWay(isa, problem));
+}
+
+void run(Isa isa, const Context& context, const Problem& problem, const Launch& launch) {
+  const DirectWay way = launch.prepared != nullptr ? *static_cast<const DirectWay*>(launch.prepared)
+                                                   : quickestDirectWay(isa, problem);
   visitNormalised(problem, way.exchanges,
                   [&](const Problem& normal) { multiply(isa, way.loop, context, normal); });
 }

@@ -48,7 +48,7 @@ bool agreesOn(DataType type, const Context& context, Isa isa) {
   }
   if (direct::refusal(isa, context, problem) != nullptr) return true;
   outputs = {};
-  direct::run(isa, context, problem);
+  direct::run(isa, context, problem, {});
   return outputs == expected;
 }
 
