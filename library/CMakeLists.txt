@@ -81,6 +81,7 @@ add_library(weftlt_common OBJECT
   src/cpu/schedule/probation.cpp
   src/cpu/schedule/schedule.cpp
   src/cpu/schedule/whole_time.cpp
+  src/cpu/tensor/lossless.cpp
   src/cpu/tensor/recode.cpp
   src/cpu/threads/scratch.cpp
   src/plan/select.cpp

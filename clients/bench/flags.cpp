@@ -142,8 +142,8 @@ po::options_description reportFlags() {
       ("tokens", list(), "Values of N for --model. Default -n if given, else 1,4,16,64,512")
       ("suite", word()->implicit_value("full"), "Time a range of types, layers and N beside every "
                 "CPU peer of this build, and print JSON: full, or quick. It takes --model and --tokens")
-      ("sections", list(), "Which parts of the suite: f32, bf16, f16, int8, int4, block, unpacked, "
-                           "sizes, tiny")
+      ("sections", list(), "Which parts of the suite: f32, bf16, f16, int8, int4, lossless, block, "
+                           "unpacked, shapes, random, sizes, tiny")
       ("json", "Print JSON")
       ("print_kernel_info", "Add the kernel's id and name")
       ("log_function_name", "Add the function's name")

@@ -30,7 +30,7 @@ bool runPack(const client::Device& device, const Options& options) {
   fill(source, spec.fill, 1);
   reference::Shape shape = source.shape;
   shape.type = spec.d.type;
-  const Matrix packed(device, shape.packed());
+  const Matrix packed(device, shape.packedAs(spec.a.type));
 
   Rotation from(device, source.buffer, 1);
   Rotation to(device, packed.buffer, 1);

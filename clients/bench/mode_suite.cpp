@@ -68,6 +68,7 @@ class SuiteRun {
          {"f16", [&] { sweep(floats(WEFTLT_R_16F), fewCounts()); }},
          {"int8", [&] { sweep(inBlocksOf32(WEFTLT_R_8I), fewCounts()); }},
          {"int4", [&] { sweep(inBlocksOf32(WEFTLT_R_4I), fewCounts()); }},
+         {"lossless", [&] { lossless(); }},
          {"block", [&] { blocks(); }},
          {"unpacked", [&] { unpacked(); }},
          {"shapes", [&] { shapes(awkwardShapes()); }},
@@ -158,6 +159,24 @@ class SuiteRun {
       return hasPeer(peer) ? std::optional(findPeer(peer)(gemm, rotatingBytes)) : std::nullopt;
     } catch (const Unsuitable&) {
       return std::nullopt;
+    }
+  }
+
+  /// Its rival is the same weight in bf16.
+  void lossless() {
+    for (const Layer& layer : layers(true)) {
+      for (const std::int64_t tokens : fewCounts()) {
+        GemmSpec spec = specOf(floats(WEFTLT_R_16BF), layer, tokens);
+        spec.fill = client::Fill::normDist;
+        const Gemm whole(device_, spec);
+        spec.a.type = WEFTLT_R_16BF_LOSSLESS;
+        Gemm gemm(device_, spec);
+        const auto ours = [&](const Gemm& either) {
+          return OurContenders(either, rotationFor(either, options_)).with(either.algos()[0]);
+        };
+        Contest contest{ours(gemm), {ours(whole)}};
+        add(timer_.measure(layer, gemm, gemm.algos()[0], contest, {"bf16"}), gemm);
+      }
     }
   }
 
@@ -272,8 +291,8 @@ bool runSuite(const client::Device& device, const Options& options) {
     roofs.push_back(run.roofs());
   };
   runOn(threads, quick ? Names{"f32", "bf16", "int4", "tiny"}
-                       : Names{"f32", "bf16", "f16", "int8", "int4", "block", "unpacked", "shapes",
-                               "sizes", "tiny"});
+                       : Names{"f32", "bf16", "f16", "int8", "int4", "lossless", "block",
+                               "unpacked", "shapes", "sizes", "tiny"});
   if (!quick && threads > 1 && !options.threads) runOn(1, {"f32", "bf16", "f16"});
 
   printJson({{"cpu", cpuName()}, {"rounds", options.rounds}, {"roofs", roofs}, {"results", rows}});

@@ -33,11 +33,9 @@ void dropEpilogue(GemmSpec& spec) {
 }
 
 void padSizes(GemmSpec& spec) {
-  const auto roundUp = [](std::int64_t size, std::int64_t step) {
-    return (size + step - 1) / step * step;
-  };
-  spec.m = roundUp(spec.m, spec.gated() ? 32 : 16);
-  spec.k = roundUp(spec.k, 512 / reference::bitsIn(spec.a.type));
+  const std::int64_t rows = spec.gated() ? 32 : 16;
+  spec.m = (spec.m + rows - 1) / rows * rows;
+  spec.k = reference::Shape{spec.a.type, spec.k, 16}.packed().matrixElements() / 16;
 }
 
 void leaveUnpacked(GemmSpec& spec) { spec.a.swizzle = spec.b.swizzle = false; }

@@ -117,6 +117,7 @@ def sections(suite: dict[str, Any]) -> Iterable[tuple[str, str]]:
                 by_tokens("M x K; N =", rows, speedup),
             )
     for name, title in (
+        ("lossless", "bf16_lossless, over weftLt's own bf16"),
         ("block", "A SwiGLU feed-forward block, over oneDNN with post-ops"),
         ("unpacked", "Plain weights, over oneDNN on plain weights"),
     ):

@@ -7,7 +7,7 @@ namespace weftlt::client {
 namespace {
 
 Layout asPassed(const reference::Shape& shape, const Storage& storage) {
-  Layout layout(storage.swizzle ? shape.packed() : shape);
+  Layout layout(storage.swizzle ? shape.packedAs(storage.type) : shape);
   if (storage.pointerArray)
     layout.set(WEFTLT_MATRIX_LAYOUT_BATCH_MODE, WEFTLT_BATCH_MODE_POINTER_ARRAY);
   return layout;
@@ -84,8 +84,8 @@ Gemm::Gemm(Device device, const GemmSpec& spec, const Gemm* lender)
   }
 
   if (spec.a.swizzle)
-    packedA =
-        lender != nullptr ? lender->packedA : Matrix(device_, a.shape.packed(), spec.placement);
+    packedA = lender != nullptr ? lender->packedA
+                                : Matrix(device_, a.shape.packedAs(spec.a.type), spec.placement);
   if (spec.b.swizzle) packedB = Matrix(device_, b.shape.packed(), spec.placement);
   pack();
   bindScales();
@@ -142,7 +142,8 @@ void Gemm::bindResidual() {
 
 void Gemm::pack() {
   if (spec_.a.swizzle) {
-    check(weftLtRepack(device_, a.layout(), a.data, packedA.layout(), packedA.data, nullptr));
+    const Device packer = spec_.a.type == WEFTLT_R_16BF_LOSSLESS ? Device(Backend::cpu) : device_;
+    check(weftLtRepack(packer, a.layout(), a.data, packedA.layout(), packedA.data, nullptr));
   }
   if (spec_.b.swizzle) {
     check(weftLtRepack(device_, b.layout(), b.data, packedB.layout(), packedB.data, nullptr));

@@ -16,7 +16,8 @@ Shape shapeOf(const Storage& storage, std::int64_t rows, std::int64_t cols, std:
                                                                    : 1;
   const std::int64_t ld = storage.ld.value_or(
       storage.order == WEFTLT_ORDER_ROW ? cols : rows + (step - rows % step) % step);
-  Shape shape{storage.type, rows, cols, ld, storage.order};
+  const bool lossless = storage.type == WEFTLT_R_16BF_LOSSLESS && storage.swizzle;
+  Shape shape{lossless ? WEFTLT_R_16BF : storage.type, rows, cols, ld, storage.order};
   std::size_t bytes = 0;
   check(weftLtMatrixLayoutGetSize(Layout(shape), &bytes));  // refuses sizes that would overflow
   shape.batches = batches;
@@ -136,7 +137,8 @@ double GemmSpec::bytes() const {
   const double idle = grouped() && batches > 0
                           ? static_cast<double>(std::ranges::count(groupCounts, 0)) / batches
                           : 0;
-  return (bytesOf(shapeA()) + bytesOf(a.scales, shapeA(), !transA)) * (1 - idle) +
+  const double kept = a.type == WEFTLT_R_16BF_LOSSLESS ? 99.0 / 128 : 1;
+  return (kept * bytesOf(shapeA()) + bytesOf(a.scales, shapeA(), !transA)) * (1 - idle) +
          bytesOf(shapeB()) + bytesOf(b.scales, shapeB(), transB) + bytesOf(shapeD()) +
          (beta != 0 ? bytesOf(shapeC()) : 0);
 }

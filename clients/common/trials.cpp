@@ -58,6 +58,7 @@ std::vector<Trial> trials() {
   add("uint4", WEFTLT_R_4U, kBf16, 130, 9, 1300).a.scales = inGroups(kF16, 32, true);
   add("int4", WEFTLT_R_4I, kF16, 96, 66, 640).a.scales = inGroups(kF16, 128);
   add("MXFP4", WEFTLT_R_4F_E2M1, kBf16, 40, 20, 416).a.scales = inGroups(WEFTLT_R_8F_UE8M0, 32);
+  add("lossless bf16", WEFTLT_R_16BF_LOSSLESS, kBf16, 40, 5, 200);
   add("NVFP4", WEFTLT_R_NVFP4, kBf16, 40, 12, 704);
   add("int8", WEFTLT_R_8I, kBf16, 40, 3, 1120).a.scales = inGroups(kBf16, 32);
   add("FP8 by f16", kE4M3, kF16, 40, 30, 330);

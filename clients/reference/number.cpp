@@ -111,7 +111,7 @@ double decodeByTable(const void* element) {
 }  // namespace
 
 int bitsIn(weftLtDataType_t type) {
-  if (type >= WEFTLT_GGUF_TYPES) return 0;
+  if (type >= WEFTLT_GGUF_TYPES || type == WEFTLT_R_16BF_LOSSLESS) return 0;
   switch (type) {
     case WEFTLT_R_64F: return 64;
     case WEFTLT_R_32F:

@@ -12,6 +12,8 @@ std::int64_t elementsIn16Bytes(weftLtDataType_t type) { return 128 / bitsIn(type
 }  // namespace
 
 std::int64_t Shape::matrixElements() const {
+  if (type == WEFTLT_R_16BF_LOSSLESS && swizzled())
+    return multipleOf(16, cols) * multipleOf(64, rows);
   if (const BlockFormat* blocks = blockFormatOf(type); blocks != nullptr && swizzled())
     return multipleOf(16, cols) * multipleOf(blocks->length, rows);
   if (swizzled()) return multipleOf(16, cols) * multipleOf(4 * elementsIn16Bytes(type), rows);
@@ -21,6 +23,8 @@ std::int64_t Shape::matrixElements() const {
 
 std::size_t Shape::bytes() const {
   if (rows == 0 || cols == 0 || batches == 0) return 0;
+  if (type == WEFTLT_R_16BF_LOSSLESS)
+    return ((batches - 1) * batchStride + matrixElements()) / 64 * 99;
   if (const BlockFormat* blocks = blockFormatOf(type)) {
     return swizzled()
                ? ((batches - 1) * batchStride + matrixElements()) / blocks->length * blocks->bytes
@@ -46,9 +50,10 @@ std::size_t Shape::bitOffset(std::int64_t row, std::int64_t col, std::int64_t ba
   return (batch * batchStride + offset) * bitsIn(type);
 }
 
-Shape Shape::packed() const {
+Shape Shape::packedAs(weftLtDataType_t packedType) const {
   Shape shape = *this;
-  switch (bitsIn(type)) {
+  shape.type = packedType;
+  switch (bitsIn(packedType)) {
     case 0: shape.order = WEFTLT_ORDER_COL16_BLOCKS; break;
     case 4: shape.order = WEFTLT_ORDER_COL16_4R32; break;
     case 8: shape.order = WEFTLT_ORDER_COL16_4R16; break;

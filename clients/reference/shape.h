@@ -36,7 +36,8 @@ struct Shape {
   }
 
   /// The same matrices in their type's swizzled order.
-  Shape packed() const;
+  Shape packed() const { return packedAs(type); }
+  Shape packedAs(weftLtDataType_t packedType) const;
 };
 
 /// Matrices in host memory.

@@ -16,6 +16,7 @@ add_library(weftlt_library_tests OBJECT
   fault_test.cpp
   grouped_test.cpp
   hard_cases_test.cpp
+  lossless_test.cpp
   matmul_test.cpp
   permute_test.cpp
   plan_test.cpp

@@ -14,7 +14,7 @@ constexpr std::array kComputeTypes{WEFTLT_COMPUTE_32F, WEFTLT_COMPUTE_32F_FAST_8
 std::vector<std::string> blockNames() {
   std::vector<std::string> names;
   for (int index = 0; const weftLtFormat_t* format = weftLtGetFormat(index); ++index) {
-    if (format->order == WEFTLT_ORDER_COL16_BLOCKS) names.emplace_back(format->name);
+    if (format->type >= WEFTLT_GGUF_TYPES) names.emplace_back(format->name);
   }
   return names;
 }

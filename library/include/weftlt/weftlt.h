@@ -146,6 +146,10 @@ const weftLtFormat_t* weftLtGetFormat(int index);
  * only inside its rows and columns. f16, bf16, f32 and f64 convert to one
  * another, rounding once, to nearest even; a copy within one type keeps every bit. To pack a
  * transposed source, give it WEFTLT_ORDER_ROW. src and dst must not overlap.
+ *
+ * WEFTLT_R_16BF_LOSSLESS converts as bf16 does, but not with f64, and only a CPU makes it. Values
+ * of too many different sizes do not fit. The call then returns WEFTLT_STATUS_NOT_SUPPORTED and
+ * leaves dst as it was, and such a weight is to be kept in bf16.
  */
 weftLtStatus_t weftLtRepack(weftLtHandle_t handle, weftLtMatrixLayout_t srcLayout, const void* src,
                             weftLtMatrixLayout_t dstLayout, void* dst, weftLtStream_t stream);

@@ -174,7 +174,8 @@ struct Format {
   bool scaledRows = false;
 
   constexpr bool inBlocks() const { return type >= WEFTLT_GGUF_TYPES; }
-  constexpr bool quantised() const { return inBlocks() || bitsOf(type) <= 8; }
+  constexpr bool lossless() const { return type == WEFTLT_R_16BF_LOSSLESS; }
+  constexpr bool quantised() const { return inBlocks() || (!lossless() && bitsOf(type) <= 8); }
   /// Apart from the codes.
   constexpr bool hasScales() const { return inBlocks() ? scaledRows : quantised(); }
   bool operator==(const Format&) const = default;
@@ -267,7 +268,8 @@ class PackedWeight {
         codes_(const_cast<void*>(codes)),
         scales_(shape.scales(const_cast<void*>(scales), const_cast<void*>(zeroPoints))) {}
 
-  /// In the weight's own type unless a format is given. A GPU needs an allocator of its own.
+  /// In the weight's own type unless a format is given. A GPU needs an allocator of its own. What
+  /// cannot become bf16_lossless becomes bf16, as shape() then shows.
   static PackedWeight pack(weftLtHandle_t handle, const MatrixView& weight,
                            std::optional<Format> format = {},
                            const Allocator& allocate = allocateOnHost,
@@ -281,8 +283,8 @@ class PackedWeight {
     }
     PackedWeight packed(shape, parts[0].get(), parts[1].get(), parts[2].get());
     packed.owned_ = parts;
-    packed.load(handle, weight, stream);
-    return packed;
+    if (packed.loadIfItFits(handle, weight, stream)) return packed;
+    return pack(handle, weight, Format{WEFTLT_R_16BF}, allocate, stream);
   }
 
   /// Packs new values into the same memory. A weight of blocks takes only blocks.
@@ -292,6 +294,16 @@ class PackedWeight {
               ? weftLtQuantize(handle, weight.layout(), weight.data, layout_, codes_, &scales_,
                                WEFTLT_SCALES_COMPUTE, stream)
               : weftLtRepack(handle, weight.layout(), weight.data, layout_, codes_, stream));
+  }
+
+  /// As load, but false, with nothing written, for a weight that cannot become bf16_lossless.
+  bool loadIfItFits(weftLtHandle_t handle, const MatrixView& weight,
+                    weftLtStream_t stream = nullptr) const try {
+    load(handle, weight, stream);
+    return true;
+  } catch (const Error& error) {
+    if (!shape_.format.lossless() || error.status() != WEFTLT_STATUS_NOT_SUPPORTED) throw;
+    return false;
   }
 
   /// As load, with the scales of weftLtQuantizeBySearch.

@@ -54,6 +54,8 @@ typedef WEFTLT_ENUM{
     WEFTLT_R_4I = 16,       /**< -8 to 7, in two's complement. */
     WEFTLT_R_4U = 18,       /**< 0 to 15, less a zero point. */
     WEFTLT_R_4F_E2M1 = 33,  /**< FP4: a sign, and 0, 0.5, 1, 1.5, 2, 3, 4 or 6. */
+    /** For A alone, and only in COL16_BLOCKS: every bit of 64 bfloat16, in 99 bytes. */
+    WEFTLT_R_16BF_LOSSLESS = 900,
     /* GGUF's blocks, for A alone. Each number is ggml's plus WEFTLT_GGUF_TYPES. */
     WEFTLT_R_Q4_0 = 1002,   /**< 32 values in 18 bytes. */
     WEFTLT_R_Q4_1 = 1003,   /**< 32 values in 20 bytes. */

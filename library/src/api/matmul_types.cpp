@@ -36,7 +36,7 @@ Family familyOf(weftLtComputeType_t type) {
       const bool half = type == WEFTLT_COMPUTE_16F || type == WEFTLT_COMPUTE_16F_PEDANTIC;
       return {WEFTLT_R_32F,
               half ? WEFTLT_R_16F : WEFTLT_R_32F,
-              [](DataType a) { return isStored(a) || isNibble(a) || isBlockType(a); },
+              [](DataType a) { return isStored(a) || isNibble(a) || liesInBlocks(a); },
               [](DataType b) { return isStored(b) || b == WEFTLT_R_8U; },
               isStored,
               "f32, f16, bf16, FP8 or 8I, and also an A of 4 bits or blocks, and an 8U B"};

@@ -23,14 +23,21 @@ using Names = std::span<const Named>;
 
 template <class... Blocks>
 constexpr auto dataTypes(blocks::List<Blocks...> /*all*/) {
-  return std::array{
-      WEFTLT_NAMED(WEFTLT_R_32F),      WEFTLT_NAMED(WEFTLT_R_64F),
-      WEFTLT_NAMED(WEFTLT_R_16F),      WEFTLT_NAMED(WEFTLT_R_16BF),
-      WEFTLT_NAMED(WEFTLT_R_8I),       WEFTLT_NAMED(WEFTLT_R_8U),
-      WEFTLT_NAMED(WEFTLT_R_8F_E4M3),  WEFTLT_NAMED(WEFTLT_R_8F_E5M2),
-      WEFTLT_NAMED(WEFTLT_R_8F_UE8M0), WEFTLT_NAMED(WEFTLT_R_32I),
-      WEFTLT_NAMED(WEFTLT_R_4I),       WEFTLT_NAMED(WEFTLT_R_4U),
-      WEFTLT_NAMED(WEFTLT_R_4F_E2M1),  Named{Blocks::kRow.type, Blocks::kRow.typeName}...};
+  return std::array{WEFTLT_NAMED(WEFTLT_R_32F),
+                    WEFTLT_NAMED(WEFTLT_R_64F),
+                    WEFTLT_NAMED(WEFTLT_R_16F),
+                    WEFTLT_NAMED(WEFTLT_R_16BF),
+                    WEFTLT_NAMED(WEFTLT_R_8I),
+                    WEFTLT_NAMED(WEFTLT_R_8U),
+                    WEFTLT_NAMED(WEFTLT_R_8F_E4M3),
+                    WEFTLT_NAMED(WEFTLT_R_8F_E5M2),
+                    WEFTLT_NAMED(WEFTLT_R_8F_UE8M0),
+                    WEFTLT_NAMED(WEFTLT_R_32I),
+                    WEFTLT_NAMED(WEFTLT_R_4I),
+                    WEFTLT_NAMED(WEFTLT_R_4U),
+                    WEFTLT_NAMED(WEFTLT_R_4F_E2M1),
+                    WEFTLT_NAMED(WEFTLT_R_16BF_LOSSLESS),
+                    Named{Blocks::kRow.type, Blocks::kRow.typeName}...};
 }
 
 inline constexpr std::array kDataTypes = dataTypes(blocks::All{});

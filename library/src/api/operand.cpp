@@ -59,7 +59,10 @@ Operand::Operand(const Layout& layout, const char* name, ZeroLd zeroLd)
           name,
           " has a 4-bit type, so each column must begin a byte: it needs an even ld and batch "
           "stride, and cannot be WEFTLT_ORDER_ROW");
-  if (isBlockType(layout.type)) viewAsBlocks();
+  require(!isLossless(layout.type) || matrix_.swizzled, name,
+          " is bf16_lossless, whose only order is WEFTLT_ORDER_COL16_BLOCKS; its plain form is "
+          "WEFTLT_R_16BF");
+  if (liesInBlocks(layout.type)) viewAsBlocks();
   measure();
 }
 

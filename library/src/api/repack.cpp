@@ -49,9 +49,15 @@ class CopyCall {
 
   void copy(const Context& context, const void* src, void* dst, weftLtStream_t stream) const {
     if (isBlockType(from()) && from() == to()) requireSameSize();
-    requireTypes(from() == to() || (isArithmetic(from()) && isArithmetic(to())),
-                 "an integer, 8-bit, 4-bit or block type can only be copied to the same type (see "
-                 "weftLtQuantize and weftLtDequantize)");
+    if (isLossless(from()) || isLossless(to())) {
+      requireSameSize();
+      requireTypes(isSingle(expandedType(from())) && isSingle(expandedType(to())),
+                   "bf16_lossless converts to and from f32, f16 and bf16");
+    }
+    requireTypes(
+        from() == to() || (isArithmetic(expandedType(from())) && isArithmetic(expandedType(to()))),
+        "an integer, 8-bit, 4-bit or block type can only be copied to the same type (see "
+        "weftLtQuantize and weftLtDequantize)");
     if (!empty()) plan::copy(context, bind(src, dst), stream);
   }
 

@@ -4,13 +4,14 @@
 #include <array>
 
 #include "format/blocks.h"
+#include "format/lossless.h"
 
 namespace weftlt {
 
 namespace formats {
 
 constexpr weftLtOrder_t swizzledOrderOf(DataType type) {
-  if (isBlockType(type)) return WEFTLT_ORDER_COL16_BLOCKS;
+  if (liesInBlocks(type)) return WEFTLT_ORDER_COL16_BLOCKS;
   switch (elementBytes(type)) {
     case 1: return WEFTLT_ORDER_COL16_4R16;
     case 2: return WEFTLT_ORDER_COL16_4R8;
@@ -37,18 +38,21 @@ constexpr weftLtFormat_t inBlocks(const blocks::BlockRow& row) {
 
 template <class... Blocks>
 constexpr auto table(blocks::List<Blocks...> /*all*/) {
-  return std::array{elements("float64", WEFTLT_R_64F),
-                    elements("float32", WEFTLT_R_32F),
-                    elements("float16", WEFTLT_R_16F),
-                    elements("bfloat16", WEFTLT_R_16BF),
-                    elements("fp8_e4m3", WEFTLT_R_8F_E4M3),
-                    elements("fp8_e5m2", WEFTLT_R_8F_E5M2),
-                    elements("int8", WEFTLT_R_8I),
-                    elements("int4", WEFTLT_R_4I, WEFTLT_R_16F, 32),
-                    elements("uint4", WEFTLT_R_4U, WEFTLT_R_16F, 32),
-                    elements("mxfp4", WEFTLT_R_4F_E2M1, WEFTLT_R_8F_UE8M0, 32),
-                    elements("mxfp8", WEFTLT_R_8F_E4M3, WEFTLT_R_8F_UE8M0, 32),
-                    inBlocks(Blocks::kRow)...};
+  return std::array{
+      elements("float64", WEFTLT_R_64F),
+      elements("float32", WEFTLT_R_32F),
+      elements("float16", WEFTLT_R_16F),
+      elements("bfloat16", WEFTLT_R_16BF),
+      elements("fp8_e4m3", WEFTLT_R_8F_E4M3),
+      elements("fp8_e5m2", WEFTLT_R_8F_E5M2),
+      elements("int8", WEFTLT_R_8I),
+      elements("int4", WEFTLT_R_4I, WEFTLT_R_16F, 32),
+      elements("uint4", WEFTLT_R_4U, WEFTLT_R_16F, 32),
+      elements("mxfp4", WEFTLT_R_4F_E2M1, WEFTLT_R_8F_UE8M0, 32),
+      elements("mxfp8", WEFTLT_R_8F_E4M3, WEFTLT_R_8F_UE8M0, 32),
+      inBlocks(Blocks::kRow)...,
+      weftLtFormat_t{"bf16_lossless", WEFTLT_R_16BF_LOSSLESS, WEFTLT_ORDER_COL16_BLOCKS,
+                     lossless::kDepth, lossless::kRowBytes, WEFTLT_R_32F, 0}};
 }
 
 }  // namespace formats

@@ -59,9 +59,9 @@ struct Matrix {
     return ceilDiv((depth + blockLength() - 1) & -blockLength(), pieceLength());
   }
 
-  /// How much of K a chunk has. Blocks count as 4 bits do.
+  /// How much of K a chunk has. GGUF's blocks count as 4 bits do.
   WEFTLT_INLINE Index pieceLength() const {
-    const Index bytes = elementBytes(type);
+    const Index bytes = elementBytes(expandedType(type));
     return 2 * kPieceBytes >> (bytes == 8 ? 4 : bytes == 4 ? 3 : bytes);
   }
   WEFTLT_INLINE bool empty() const { return outer == 0 || inner == 0; }

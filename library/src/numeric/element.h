@@ -34,6 +34,18 @@ struct UE8M0 {
 /// Whether it is one of format/blocks.h.
 WEFTLT_INLINE constexpr bool isBlockType(DataType type) { return type >= WEFTLT_GGUF_TYPES; }
 
+WEFTLT_INLINE constexpr bool isLossless(DataType type) { return type == WEFTLT_R_16BF_LOSSLESS; }
+
+/// Whether its sizes count whole blocks.
+WEFTLT_INLINE constexpr bool liesInBlocks(DataType type) {
+  return isBlockType(type) || isLossless(type);
+}
+
+/// The type in which the CPU's microkernels meet it.
+WEFTLT_INLINE constexpr DataType expandedType(DataType type) {
+  return isLossless(type) ? WEFTLT_R_16BF : type;
+}
+
 WEFTLT_INLINE constexpr bool isNibble(DataType type) {
   return type == WEFTLT_R_4I || type == WEFTLT_R_4U || type == WEFTLT_R_4F_E2M1;
 }

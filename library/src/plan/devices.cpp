@@ -9,6 +9,7 @@
 #include "cpu/schedule/probation.h"
 #include "cpu/tensor/copy.h"
 #include "cpu/tensor/elementwise.h"
+#include "cpu/tensor/lossless.h"
 #include "cpu/tensor/recode.h"
 #include "cuda/copy.h"
 #include "cuda/device.h"
@@ -63,6 +64,15 @@ void setThreadCount(Context& context, int threads) {
 }
 
 void copy(const Context& context, const Copy& copy, weftLtStream_t stream) {
+  if (isLossless(copy.target.type)) {
+    // A GPU could report a weight that does not fit only by making the host wait.
+    if (context.device != WEFTLT_DEVICE_CPU)
+      fail(WEFTLT_STATUS_NOT_SUPPORTED,
+           "only a CPU packs bf16_lossless; pack it there and copy the bytes");
+    return cpu::packLosslessly(context, copy);
+  }
+  if (isLossless(copy.source.type))
+    return run(context, LosslessCopy{copy.source, copy.target, copy.batches}, stream);
   if (isBlockType(copy.source.type))
     return run(context, BlockCopy{copy.source, copy.target, {}, copy.batches}, stream);
   if (isNibble(copy.source.type))
@@ -89,6 +99,13 @@ void run(const Context& context, const Recode& recode, [[maybe_unused]] weftLtSt
 }
 
 void run(const Context& context, const BlockCopy& copy, [[maybe_unused]] weftLtStream_t stream) {
+#ifdef WEFTLT_HAVE_CUDA
+  if (context.device == WEFTLT_DEVICE_CUDA) return cuda::run(context, copy, stream);
+#endif
+  cpu::run(context, copy);
+}
+
+void run(const Context& context, const LosslessCopy& copy, [[maybe_unused]] weftLtStream_t stream) {
 #ifdef WEFTLT_HAVE_CUDA
   if (context.device == WEFTLT_DEVICE_CUDA) return cuda::run(context, copy, stream);
 #endif

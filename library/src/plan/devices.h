@@ -4,6 +4,7 @@
 #include "core/block_copy.h"
 #include "core/context.h"
 #include "core/elementwise.h"
+#include "core/lossless_copy.h"
 #include "core/problem.h"
 #include "core/recode.h"
 
@@ -24,5 +25,7 @@ void run(const Context& context, const Elementwise& work, weftLtStream_t stream)
 void run(const Context& context, const Recode& recode, weftLtStream_t stream);
 
 void run(const Context& context, const BlockCopy& copy, weftLtStream_t stream);
+
+void run(const Context& context, const LosslessCopy& copy, weftLtStream_t stream);
 
 }  // namespace weftlt::plan

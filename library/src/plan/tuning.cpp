@@ -25,7 +25,7 @@ constexpr std::string_view kHeadingName = kHeading.substr(0, kHeading.find(' '))
 constexpr std::size_t kMostEntries = 1'000'000;
 
 constexpr auto kTypeWords = [] {
-  constexpr auto kIsBlocks = [](const weftLtFormat_t& format) { return isBlockType(format.type); };
+  constexpr auto kIsBlocks = [](const weftLtFormat_t& format) { return liesInBlocks(format.type); };
   std::array<Word, spellings::kElementTypes.size() + std::ranges::count_if(kFormats, kIsBlocks)>
       words;
   Word* next = words.data();

@@ -57,6 +57,12 @@ struct Microkernel {
 
   /// What an unpacked 1 of a type is worth.
   float (*unit)(DataType weight);
+  bool readsLossless = false;
+
+  /// Whether each strip is first copied to the swizzled order of its elements.
+  WEFTLT_INLINE bool needsCopyOf(const Matrix& weight) const {
+    return !weight.swizzled || (isLossless(weight.type) && !readsLossless);
+  }
 
   /// It reads and sums a multiple of this many tokens, whatever lies past the last.
   WEFTLT_INLINE Index tokenGrain() const { return coding == TokenCoding::lines ? kLineTokens : 1; }

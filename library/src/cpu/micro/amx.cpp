@@ -199,7 +199,7 @@ const Microkernel* scaledKernel(const Problem& problem) {
 }  // namespace
 
 const Microkernel* microkernel(Form form, const Problem& problem) {
-  const DataType weight = problem.weight.type;
+  const DataType weight = expandedType(problem.weight.type);
   const DataType tokens = problem.tokens.type;
   if (problem.tokenScales.present) return nullptr;
   if (problem.integerSums) {

@@ -64,7 +64,7 @@ struct Decode {
     addUp<Sum>(tile, kTokens);
   }
 
- private:
+ protected:
   /// From one vector of a panel on.
   struct Places {
     static constexpr Index kRows = kStripRows;

@@ -2,7 +2,7 @@
 #include "cpu/unpack/elements.h"
 
 #include "cpu/micro/blocks.h"
-#include "cpu/micro/decode.h"
+#include "cpu/micro/decode_lossless.h"
 #include "cpu/micro/prefill.h"
 
 namespace weftlt::cpu::WEFTLT_ISA {
@@ -26,7 +26,8 @@ constexpr TileKernel describeForm() {
            .unpackOps = Unpacker::kUnpackOps,
            .stageOps = kStageOps,
            .productOps = Unpacker::kSteps * Arithmetic::kOps,
-           .unit = Unpacker::unit},
+           .unit = Unpacker::unit,
+           .readsLossless = requires { KernelForm::kReadsLossless; }},
           KernelForm::kStage,
           &kTilesOf<typename KernelForm::Loop>,
           KernelForm::paces};
@@ -37,6 +38,16 @@ const Microkernel* kernelWith(Form form) {
   static constexpr TileKernel kDecode = describeForm<Decode<DecodeUnpacker>>();
   static constexpr TileKernel kPrefill = describeForm<Prefill<Unpacker>>();
   return form == Form::decode ? &kDecode : &kPrefill;
+}
+
+template <class Unpacker>
+const Microkernel* bfloat16Kernel(Form form, const Problem& problem) {
+  static constexpr TileKernel kLossless = describeForm<LosslessDecode<Unpacker>>();
+  // More leave it too few registers, and do better with an expanded copy. An expert has few tokens.
+  const bool fewTokens = problem.n() <= kAccumulators / 4 || problem.groups.present();
+  return form == Form::decode && isLossless(problem.weight.type) && fewTokens
+             ? &kLossless
+             : kernelWith<Unpacker>(form);
 }
 
 template <template <bool> class Unpacker>
@@ -65,10 +76,10 @@ const Microkernel* microkernel(Form form, const Problem& problem) {
 #elif defined(WEFTLT_BF16_PAIRS)
 
 const Microkernel* microkernel(Form form, const Problem& problem) {
-  const DataType weight = problem.weight.type;
+  const DataType weight = expandedType(problem.weight.type);
   const bool tokensFit = problem.tokens.type == WEFTLT_R_16BF || isQuantised(problem.tokens.type);
   if (!tokensFit || problem.integerSums) return nullptr;
-  if (weight == WEFTLT_R_16BF) return kernelWith<Unscaled<BFloat16Dots>>(form);
+  if (weight == WEFTLT_R_16BF) return bfloat16Kernel<Unscaled<BFloat16Dots>>(form, problem);
 #ifndef WEFTLT_NEON  // whose vectors cannot hold the tables of the narrower types
   if (weight == WEFTLT_R_8I) return kernelWith<BytesAsBFloat16<true>>(form);
   if (isFp8(weight)) return kernelWith<BytesAsBFloat16<false>>(form);
@@ -82,7 +93,7 @@ const Microkernel* microkernel(Form form, const Problem& problem) {
 constinit const TileFunctions kFloatOuterProducts = kTilesOf<OuterProduct<FloatProducts>>;
 
 const Microkernel* microkernel(Form form, const Problem& problem) {
-  const DataType weight = problem.weight.type;
+  const DataType weight = expandedType(problem.weight.type);
   if (isBlockType(weight)) return blockKernel(form, problem);
   if (multipliesIntegers(problem)) {
     return isNibble(weight) ? nibbleKernel<NibblesAsBytes>(form, problem)
@@ -93,7 +104,7 @@ const Microkernel* microkernel(Form form, const Problem& problem) {
   switch (weight) {
     case WEFTLT_R_8I: return kernelWith<Int8AsFloats>(form);
     case WEFTLT_R_16F: return kernelWith<HalfAsFloats, HalfAsCrossedFloats>(form);
-    case WEFTLT_R_16BF: return kernelWith<BFloat16AsFloats>(form);
+    case WEFTLT_R_16BF: return bfloat16Kernel<BFloat16AsFloats>(form, problem);
     case WEFTLT_R_32F: return kernelWith<Unscaled<FloatProducts>>(form);
     case WEFTLT_R_64F: return kernelWith<Unscaled<DoubleProducts>>(form);
     default: return nullptr;

@@ -16,7 +16,8 @@ class TaskLoop {
         weight_(task.problem->weight),
         sumBytes_(finishedBytes(*task.problem)),
         summedTokens_(roundUp(packed_.tokens.size(), kernel_.tokenGrain())),
-        streams_(weight_.swizzled && packed_.tokens.size() <= kernel_.streamedTokens) {
+        copies_(kernel_.needsCopyOf(weight_)),
+        streams_(!copies_ && packed_.tokens.size() <= kernel_.streamedTokens) {
     for (Index i = 0; !streams_ && i < packed_.tiles; ++i)
       paces_ += kernel_.paces(packed_.tile(i).size());
   }
@@ -34,9 +35,10 @@ class TaskLoop {
           const Matrix next = rows.end < all.end ? strip(rows.end, span)
                               : span + 1 < spans ? strip(all.begin, span + 1)
                                                  : strip(task_.nextRow, 0);
-          ahead = {next.asBytes(),
-                   packed_.span(span).size() * paces_ + swizzlingSteps(strip(row, span)),
-                   task_.core.fetchesIntoL1 && kernel_.coding != TokenCoding::lines};
+          ahead = {
+              next.asBytes(),
+              packed_.span(span).size() * paces_ + (copies_ ? swizzlingSteps(strip(row, span)) : 0),
+              task_.core.fetchesIntoL1 && kernel_.coding != TokenCoding::lines};
         }
         multiplyStrip(rows, span, ahead);
       }
@@ -77,7 +79,7 @@ class TaskLoop {
     const Range chunks = packed_.span(span);
     Tile tile{};
     tile.staged = task_.stagedStrip;
-    tile.weightType = weight_.type;
+    tile.weightType = expandedType(weight_.type);
     tile.chunks = chunks.size();
     tile.steps = kernel_.tokenBytes / kPieceBytes;
     tile.runChunks = packed_.runChunks;
@@ -100,7 +102,8 @@ class TaskLoop {
       tile.scales = scales;
       tile.zeros = given.zeros != nullptr ? zeros : nullptr;
     }
-    const Matrix weights = asSwizzled(strip(rows.begin, span), task_.swizzledStrip, ahead);
+    Matrix weights = strip(rows.begin, span);
+    if (copies_) weights = asSwizzled(weights, task_.swizzledStrip, ahead);
     tile.rows = weights.outer;
     tile.panelBytes = weights.bytesOf(kPanelRows * weights.outerStride);
     tile.weights = streams_ || kernel_.stage == nullptr
@@ -170,6 +173,7 @@ class TaskLoop {
   const Matrix& weight_;
   Index sumBytes_;
   Index summedTokens_;
+  bool copies_;
   bool streams_;
   Index paces_ = kernel_.stagePaces;  // with those of all the tiles
 };

@@ -48,7 +48,8 @@ double plateInstructions(const Microkernel& kernel, Index tokens) {
 /// What decode pays for each token of a floating weight, where prefill pays 1.
 double Estimator::decodeRate(const Problem& problem) const {
   const IsaTraits& traits = traitsOf(isa);
-  const bool widens = traits.kind == IsaTraits::general && elementBytes(problem.weight.type) == 2;
+  const bool widens =
+      traits.kind == IsaTraits::general && elementBytes(expandedType(problem.weight.type)) == 2;
   double rate = widens || core.sharesPorts ? kBusyReloading : kReloading;
   if (core.sharesPorts && problem.weight.type == WEFTLT_R_16F) rate = kConvertingHalves;
   if (traits.registers < 32) rate = kSeveralPasses;
@@ -85,16 +86,17 @@ double Estimator::instructions(const Microkernel& kernel, const Problem& problem
 
 double Estimator::time(Form form, const Problem& problem, Index tokens) const {
   IsaTraits traits = traitsOf(isa);
+  const bool floats = isArithmetic(expandedType(problem.weight.type));
   if (traits.kind == IsaTraits::plates) {
     // For a vector of 16-bit weights, the unit below is two multiply-adds.
     return plateInstructions(*microkernelOf(isa, form, problem), tokens) /
-           (isArithmetic(problem.weight.type) ? 2 * traits.floatSpeed : traits.vectorSpeed);
+           (floats ? 2 * traits.floatSpeed : traits.vectorSpeed);
   }
   if (traits.kind == IsaTraits::bfloat16Pairs && core.hasSlowBFloat16Dots) {
     traits.floatSpeed /= kSlowDots;
     traits.vectorSpeed /= kSlowDots;
   }
-  if (!isArithmetic(problem.weight.type))
+  if (!floats)
     return instructions(*microkernelOf(isa, form, problem), problem, tokens) / traits.vectorSpeed;
   const auto count = static_cast<double>(tokens);
   return (form == Form::decode ? decodeRate(problem) * count : count + kStagingTokens) /

@@ -45,7 +45,7 @@ Limits inPlaceLimits(const Caches& caches, const Problem& problem, const Microke
   // A span that several passes read stays in L2, beside the next one. A plain one is copied, and
   // the copy stays in L1.
   Index chunks = lesser(caches.l2 / 16, 64 << 10) / kChunkBytes;
-  if (!problem.weight.swizzled) {
+  if (kernel.needsCopyOf(problem.weight)) {
     chunks = caches.l1 / 2 / kChunkBytes;
   } else if (problem.n() <= kernel.streamedTokens && tokensFit) {
     chunks = greater(cut.chunks, 1);

@@ -63,7 +63,8 @@ Schedule::WorkerLayout Schedule::layOutWorker(const Problem& problem) const {
   layout.runningSums = layout.add(cut_.taskRows * cut_.columnTokens * kernel_.sumBytes);
   layout.stash = layout.add(stashes * stashBytes());
   layout.stagedStrip = layout.add(stripPieces * kernel_.stagedBytes);
-  layout.swizzledStrip = layout.add(problem.weight.swizzled ? 0 : stripPieces * kPieceBytes);
+  layout.swizzledStrip =
+      layout.add(kernel_.needsCopyOf(problem.weight) ? stripPieces * kPieceBytes : 0);
   // A scale and a zero point for each row and run, read up to four at a time.
   layout.stagedScales = layout.add(cut_.scaled ? (stripPieces + 4) * Index{sizeof(float) + 1} : 0);
   layout.tokens = layout.add(cut_.sharedColumns == 0 ? cut_.columnBytes() : 0);

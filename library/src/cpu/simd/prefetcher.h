@@ -101,6 +101,15 @@ class Prefetcher {
     if (kVectorBytes == 64) fetchChunk<kNearChunks, 2>(chunk, false);
   }
 
+  /// As step(count), for a heavy loop that is about to read so many bytes of the weight itself.
+  template <Index kBytes>
+  WEFTLT_INLINE void stepOver(const std::byte* place, Index count) {
+    if (!follows_) return step(count);
+    WEFTLT_UNROLL
+    for (Index line = 0; line < kBytes; line += kCacheLineBytes)
+      fetch(place, kFarChunks * kChunkBytes + line);
+  }
+
   /// As stepInPairs(kChunks), for a loop that is `offset` bytes into each panel of the strip
   /// itself. Near a panel's end, it moves to the one that takes its place in the next strip.
   template <Index kPanels, Index kChunks>

@@ -67,7 +67,17 @@ WEFTLT_INLINE Vector<T> broadcast(T value) {
   asm volatile(instruction " %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b))
 
 /// Keeps offsets from `pointer` in their loop. Otherwise GCC works them out first, and spills them.
-WEFTLT_INLINE void forgetValue(std::byte*& pointer) { asm volatile("" : "+r"(pointer)); }
+template <class T>
+WEFTLT_INLINE void forgetValue(T*& pointer) {
+  asm volatile("" : "+r"(pointer));
+}
+
+/// Otherwise GCC puts an unrolled loop's multiply-adds last, and spills their operands.
+WEFTLT_INLINE void finishHere([[maybe_unused]] Floats& sums) {
+#ifdef WEFTLT_X86
+  asm volatile("" : "+v"(sums));
+#endif
+}
 
 constexpr std::size_t withinPiece(std::size_t word) { return word % 4; }
 

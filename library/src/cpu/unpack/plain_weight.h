@@ -4,6 +4,7 @@
 #include "core/machine.h"
 #include "cpu/simd/prefetcher.h"
 #include "cpu/tensor/copy_window.h"
+#include "cpu/unpack/lossless.h"
 
 namespace weftlt::cpu::WEFTLT_ISA {
 
@@ -39,13 +40,14 @@ WEFTLT_INLINE bool swizzlesWithVectors(const Matrix& strip) {
 
 /// How often asSwizzled steps its prefetcher.
 WEFTLT_INLINE Index swizzlingSteps(const Matrix& strip) {
+  if (isLossless(strip.type)) return expandingSteps(strip);
   if (!swizzlesWithVectors(strip)) return 0;
   const Index rowBytes = roundDown(strip.inner * elementBytes(strip.type), kCacheLineBytes);
   return strip.outer * kPieceBytes / kVectorBytes * rowBytes / kVectorBytes;
 }
 
 WEFTLT_INLINE Matrix asSwizzled(const Matrix& strip, std::byte* scratch, Prefetcher& ahead) {
-  if (strip.swizzled) return strip;
+  if (isLossless(strip.type)) return expandStrip(strip, scratch, ahead);
   const Matrix copy = Matrix::packed(scratch, strip.type, strip.outer, strip.inner);
   const Matrix padded = copy.withPadding();
   const Index done = swizzlesWithVectors(strip) ? swizzleCacheLines(strip, copy, ahead) : 0;

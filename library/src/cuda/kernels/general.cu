@@ -6,6 +6,7 @@
 #include "cuda/launchers.h"
 #include "cuda/matmul.h"
 #include "format/codes.h"
+#include "format/lossless.h"
 #include "layout/block_order.h"
 
 namespace weftlt::cuda {
@@ -42,6 +43,8 @@ WEFTLT_INLINE float scaledValue(const Matrix& matrix, const Scales& scales, Inde
         nibble ? matrix.asBytes().start<std::uint8_t>(batch)[offset / 2] >> offset % 2 * 4 & 15
                : *matrix.element<std::uint8_t>(line, k, batch);
     value = visitCodes(matrix.type, [&](auto codes) { return decltype(codes)::value(code); });
+  } else if (isLossless(matrix.type)) {
+    value = widen(lossless::valueOf(matrix, batch, line, k));
   } else {
     value = visitElement<float>(matrix.type, [&](auto type) {
       return widen(*matrix.element<decltype(type)>(line, k, batch));
@@ -74,7 +77,7 @@ WEFTLT_DEVICE void loadStep(typename Shared<Real>::Operand& staged, const Matrix
                                : Real{0};
     }
   };
-  if (sizeof(Real) == sizeof(float) && (isQuantised(matrix.type) || scales.present)) {
+  if (sizeof(Real) == sizeof(float) && (!isSingle(matrix.type) || scales.present)) {
     return loadBy([&](Index line, Index k) { return scaledValue(matrix, scales, batch, line, k); });
   }
   visitElement<Real>(matrix.type, [&](auto type) {

@@ -36,6 +36,10 @@ struct CopyingBlocks : BlockCopy {
   }
 };
 
+struct Expanding : LosslessCopy {
+  WEFTLT_DEVICE void operator()(Index batch, Index line, Index k) const { convert(batch, line, k); }
+};
+
 template <class Work>
 WEFTLT_KERNEL(kThreads, 1)
 void recodeKernel(WEFTLT_PARAMETER Parameters<Work> parameters) {
@@ -78,6 +82,13 @@ void run(const Context& context, const BlockCopy& copy, weftLtStream_t stream) {
   scope.requireReachable(copy.target.data, "dst");
   scope.requireReachable(copy.scales);
   launchOver(CopyingBlocks{copy}, copy.whole(), copy.source.blockLength(), stream);
+}
+
+void run(const Context& context, const LosslessCopy& copy, weftLtStream_t stream) {
+  const DeviceScope scope(context, stream);
+  scope.requireReachable(copy.source.data, "src");
+  scope.requireReachable(copy.target.data, "dst");
+  launchOver(Expanding{copy}, copy.whole(), lossless::kDepth, stream);
 }
 
 }  // namespace weftlt::cuda
