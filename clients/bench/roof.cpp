@@ -69,13 +69,18 @@ double timeOnThreads(int threads, const Work& work) {
 
 WEFTLT_WIDEST std::uint64_t readStreams(const std::byte* data, std::size_t size,
                                         std::size_t streams) {
-  using Line [[gnu::vector_size(64)]] = std::uint64_t;
+  // GCC would keep a vector that is wider than the CPU's in memory, which halves the speed.
+  using Line = std::array<std::uint64_t, 8>;
   const auto* lines = reinterpret_cast<const Line*>(data);
   // An odd length keeps the streams out of each other's cache sets.
   const std::size_t length = (size / sizeof(Line) / streams - 1) | 1;
   Line sum{};
   for (std::size_t i = 0; i < length; ++i) {
-    for (std::size_t stream = 0; stream < streams; ++stream) sum ^= lines[stream * length + i];
+    for (std::size_t stream = 0; stream < streams; ++stream) {
+#pragma GCC unroll 8
+      for (std::size_t word = 0; word < sum.size(); ++word)
+        sum[word] ^= lines[stream * length + i][word];
+    }
   }
   return sum[0] ^ sum[1] ^ sum[2] ^ sum[3] ^ sum[4] ^ sum[5] ^ sum[6] ^ sum[7];
 }
