@@ -17,7 +17,7 @@ std::vector<TensorInfo> PackedEntry::tensors() const {
 }
 
 std::string PackedEntry::orderName() const {
-  if (shape.format.inBlocks()) return "COL16_BLOCKS";
+  if (shape.order() == WEFTLT_ORDER_COL16_BLOCKS) return "COL16_BLOCKS";
   return text("COL16_4R", 128 / bitsOf(shape.format.type));
 }
 

@@ -8,6 +8,6 @@ void pack(weftLtHandle_t handle, const Options& options);
 void unpack(weftLtHandle_t handle, const Options& options);
 
 /// Prints the packed tensors of a packed file, or those that packing a checkpoint would make.
-void list(const Options& options);
+void list(weftLtHandle_t handle, const Options& options);
 
 }  // namespace weftlt::pack

@@ -33,7 +33,8 @@ struct Flag {
 // clang-format off
 constexpr Flag kFlags[] = {
     {"dtype", "NAME", "What floating weights become: int8, int4, uint4, fp8_e4m3, fp8_e5m2,\n"
-                      "mxfp4, mxfp8, bfloat16, float16 or float32. Quantised ones stay as they are"},
+                      "mxfp4, mxfp8, bf16_lossless, bfloat16, float16 or float32. Quantised ones\n"
+                      "stay as they are"},
     {"group-size", "N", "How much of K shares a scale; 0 is all. Default 32, but 0 for fp8"},
     {"head-dtype", "NAME", "The same for the model's head, whose errors matter most. Under a\n"
                            "quantised --dtype the default is int8 in groups of 32"},

@@ -33,11 +33,11 @@ void printRecipes(const std::vector<Recipe>& recipes) {
 
 }  // namespace
 
-void list(const Options& options) {
+void list(weftLtHandle_t handle, const Options& options) {
   const Checkpoint checkpoint(options.input);
   const bool packed = checkpoint.isPacked();
   const std::vector<Recipe> recipes = packed ? Description::of(checkpoint.onlyFile()).recipes
-                                             : planFiles(checkpoint, options).front();
+                                             : planFiles(handle, checkpoint, options).front();
   printRecipes(recipes);
   std::printf("%zu weights %s%s\n", recipes.size(), packed ? "are packed" : "would be packed",
               !packed && options.ranks > 1 ? " for rank 0" : "");

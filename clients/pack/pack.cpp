@@ -6,7 +6,7 @@
 #include "pack/destination.h"
 #include "pack/output.h"
 #include "pack/plan.h"
-#include "pack/slab.h"
+#include "pack/source_pages.h"
 
 namespace weftlt::pack {
 namespace {
@@ -76,31 +76,21 @@ class Rank {
   }
 
   void write(weftLtHandle_t handle, const Recipe& recipe, Progress& progress) const {
-    std::set<const TensorFile*> touched;
-    const auto release = [&] {
-      for (const TensorFile* file : std::exchange(touched, {})) file->release();
-    };
-    const Locator locate = [&](const std::string& name) {
-      touched.insert(&checkpoint_.fileOf(name));
-      return const_cast<std::byte*>(checkpoint_.find(name)->bytes.data());
-    };
+    SourcePages pages(checkpoint_);
     const std::vector<TensorInfo> tensors = recipe.tensors();
     Slab slab(recipe);
-    int slabs = 0;
     slab.forEach([&] {
-      const auto bytes = slab.pack(handle, locate);
+      const auto bytes = slab.pack(handle, pages.next());
       for (std::size_t i = 0; i < tensors.size(); ++i) {
         output_.write(tensors[i].name, slab.offsets()[i], {bytes[i], slab.sizes()[i]});
         progress.advance(slab.sizes()[i]);
       }
-      if (++slabs % kSlabsInMemory == 0) release();
     });
     if (const auto bias = recipe.joinedBias(); bias && recipe.keepsBias) {
       std::vector<std::byte> joined(bias->size());
-      moveBias(Direction::fromSources, recipe, joined.data(), locate);
+      moveBias(Direction::fromSources, recipe, joined.data(), pages.next());
       output_.write(bias->name, 0, joined);
     }
-    release();
   }
 
   const Checkpoint& checkpoint_;
@@ -113,7 +103,7 @@ class Rank {
 void pack(weftLtHandle_t handle, const Options& options) {
   const Checkpoint checkpoint(options.input);
   require(!checkpoint.isPacked(), options.input.string(), " is packed already");
-  std::vector<std::vector<Recipe>> files = planFiles(checkpoint, options);
+  std::vector<std::vector<Recipe>> files = planFiles(handle, checkpoint, options);
   const bool allCopied = files.front().empty();
 
   Destination destination(checkpoint, options, true);

@@ -5,6 +5,7 @@
 #include "pack/names.h"
 #include "pack/recognise.h"
 #include "pack/shard.h"
+#include "pack/source_pages.h"
 
 namespace weftlt::pack {
 namespace {
@@ -163,9 +164,19 @@ std::vector<Recipe> withAttentionJoined(const std::vector<Recipe>& given) {
   return all;
 }
 
+/// A file's header comes first and has each size, so the values are read once just for this.
+void keepInBf16UnlessItFits(weftLtHandle_t handle, const Checkpoint& checkpoint, Recipe& recipe) {
+  SourcePages pages(checkpoint);
+  Slab slab(recipe);
+  bool fits = true;
+  slab.forEach([&] { fits = fits && slab.fits(handle, pages.next()); });
+  if (!fits) recipe.shape.format = {WEFTLT_R_16BF};
+}
+
 }  // namespace
 
-std::vector<std::vector<Recipe>> planFiles(const Checkpoint& checkpoint, const Options& options) {
+std::vector<std::vector<Recipe>> planFiles(weftLtHandle_t handle, const Checkpoint& checkpoint,
+                                           const Options& options) {
   require(
       !checkpoint.isGguf() || (options.ranks <= 1 && !options.writesFolder()),
       "a GGUF file has no config.json, which --tp and a packed folder need; name a file as OUT");
@@ -174,6 +185,12 @@ std::vector<std::vector<Recipe>> planFiles(const Checkpoint& checkpoint, const O
                                  : std::vector<std::vector<Recipe>>{recipes};
   if (options.writesFolder() && options.joinsKnownModules)
     std::ranges::transform(files, files.begin(), withAttentionJoined);
+  for (std::vector<Recipe>& file : files) {
+    for (Recipe& recipe : file) {
+      if (recipe.shape.format.lossless())
+        aboutTensor(recipe.name, [&] { keepInBf16UnlessItFits(handle, checkpoint, recipe); });
+    }
+  }
   return files;
 }
 

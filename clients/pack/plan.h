@@ -6,6 +6,7 @@
 namespace weftlt::pack {
 
 /// Each rank's recipes, or those of the one file. Listing and packing refuse the same things here.
-std::vector<std::vector<Recipe>> planFiles(const Checkpoint& checkpoint, const Options& options);
+std::vector<std::vector<Recipe>> planFiles(weftLtHandle_t handle, const Checkpoint& checkpoint,
+                                           const Options& options);
 
 }  // namespace weftlt::pack

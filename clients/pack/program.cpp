@@ -35,10 +35,10 @@ void run(const Flags& flags, const Fetcher& fetch) {
   Options options = flags.options();
   if (!exists(options.input)) options.input = fetch(options.input);
   prepareProcess();
-  if (flags.has("list")) return list(options);
 
   const Handle cpu(WEFTLT_DEVICE_CPU);
   if (flags.has("threads")) check(weftLtSetThreadCount(cpu, flags.number("threads")));
+  if (flags.has("list")) return list(cpu, options);
   if (flags.has("unpack")) return unpack(cpu, options);
 
   int threads = 0;

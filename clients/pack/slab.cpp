@@ -224,6 +224,11 @@ std::array<const std::byte*, 3> Slab::pack(weftLtHandle_t handle, const Locator&
   return {packed_[0].data(), packed_[1].data(), packed_[2].data()};
 }
 
+bool Slab::fits(weftLtHandle_t handle, const Locator& locate) {
+  walk<Direction::fromSources>(locate);
+  return PackedWeight(shape_, packed_[0].data()).loadIfItFits(handle, stagedView());
+}
+
 void Slab::unpack(weftLtHandle_t handle, const std::array<const std::byte*, 3>& packed,
                   const Locator& locate) {
   // The copies are aligned, whatever wrote the file.

@@ -30,6 +30,8 @@ class Slab {
 
   /// Returns the bytes of its codes, scales and zero points.
   std::array<const std::byte*, 3> pack(weftLtHandle_t handle, const Locator& locate);
+  /// Whether its format has room for its values, which only bf16_lossless may not.
+  bool fits(weftLtHandle_t handle, const Locator& locate);
   void unpack(weftLtHandle_t handle, const std::array<const std::byte*, 3>& packed,
               const Locator& locate);
 

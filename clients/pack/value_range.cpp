@@ -45,7 +45,7 @@ double largestOf(const Format& format) {
   constexpr double kLargestBf16 = 0x1.FEp127;
   if (!format.quantised()) {
     if (format.type == WEFTLT_R_16F) return kLargestF16;
-    if (format.type == WEFTLT_R_16BF) return kLargestBf16;
+    if (format.type == WEFTLT_R_16BF || format.lossless()) return kLargestBf16;
     return format.type == WEFTLT_R_32F ? FLT_MAX : DBL_MAX;
   }
   // Rounding may take a value up, and a range may be twice the largest magnitude.

@@ -49,6 +49,14 @@ def test_a_packed_file_of_version_1_with_each_block_format_opens_whole():
         np.testing.assert_array_equal(packed[tensor.name].unpack(), values)
 
 
+def test_a_packed_file_of_version_1_in_bf16_lossless_opens_whole():
+    weight = weftlt.load(PINNED / "packed-lossless-1.safetensors", "cpu")["layer.weight"]
+    values = ((torch.arange(18)[:, None] + 3 * torch.arange(70)) % 7 - 3.0).bfloat16()
+    values[5, :24] = (-4.0) ** torch.arange(24)  # more sizes than a block's table has
+    assert weight.dtype == "bf16_lossless"
+    assert torch.equal(weight.unpack(), values)
+
+
 def test_a_tuning_file_of_version_1_is_read(program):
     settings = {"WEFTLT_TUNING_FILE": str(PINNED / "version-1.tuning"), "WEFTLT_LOG_LEVEL": "1"}
     log = program("weftlt-bench", "--backend", "cpu", env=os.environ | settings)

@@ -9,6 +9,7 @@ from . import _native
 from ._arrays import Array, library_of
 
 GATE_LAYOUTS = {"gate_up": 0, "up_gate": 1, "interleaved": 2}
+LOSSLESS = "bf16_lossless"
 
 
 class PackedWeight:
@@ -111,7 +112,8 @@ class PackedWeight:
         library = self._library
         single = library.module.float32
         dtype = single if self.source_dtype is None else self.source_dtype
-        direct = not self._quantised or dtype is single or dtype.itemsize in (2, 4)
+        is_coded = self._quantised or self.dtype == LOSSLESS
+        direct = not is_coded or dtype is single or dtype.itemsize in (2, 4)
         weight = library.empty(self.parts[0], self.shape, dtype if direct else single)
         device, stream = library.place(weight)
         self._native.unpack(device, library.export(weight), stream)
@@ -161,9 +163,9 @@ def pack(
     """Packs a weight of [M, K], or of [experts, M, K], on the device where it is.
 
     `dtype` is its own by default, or "int8", "int4", "uint4", "fp8_e4m3", "fp8_e5m2", "mxfp4",
-    "mxfp8" or a floating type. `group_size` is how much of K shares a scale: by default 32 for 4
-    bits and mxfp8, and else 0, which is all. `gate_layout` says which rows a gated activation takes
-    as the gate.
+    "mxfp8", "bf16_lossless" or a floating type. `group_size` is how much of K shares a scale: by
+    default 32 for 4 bits and mxfp8, and else 0, which is all. `gate_layout` says which rows a gated
+    activation takes as the gate. What cannot become "bf16_lossless" becomes "bfloat16".
 
     With `search`, integer types get the scales under which they lose least, which takes longer.
     `importance` implies it, and has a weight for each column's errors, such as the mean square of
@@ -173,11 +175,28 @@ def pack(
     weight = library.adopt(weight)
     library.place(weight)
     name = name_of(weight.dtype if dtype is None else dtype)
-    sizes = shape_of(weight.shape, name, group_size, None).bytes()
-    parts = [library.storage(weight, size) for size in sizes]
-    packed = PackedWeight(parts, weight.shape, name, group_size, None, gate_layout, weight.dtype)
-    packed.update(weight, search=search, importance=importance)
-    return packed
+    format = (name, group_size, None)
+    return pack_as(weight, format, gate_layout, search=search, importance=importance)
+
+
+def pack_as(
+    weight: Array,
+    format: tuple[str, int | None, str | None],
+    gate_layout: str = "gate_up",
+    **options: Any,
+) -> PackedWeight:
+    """The format is a type, a group size and a type of scales. The options are `update`'s."""
+    sizes = shape_of(weight.shape, *format).bytes()
+    parts = [library_of(weight).storage(weight, size) for size in sizes]
+    packed = PackedWeight(parts, weight.shape, *format, gate_layout, weight.dtype)
+    try:
+        packed.update(weight, **options)
+    except _native.Error:
+        if packed.dtype != LOSSLESS:
+            raise
+    else:
+        return packed
+    return pack_as(weight, ("bfloat16", None, None), gate_layout, **options)
 
 
 def pack_blocks(blocks: Array, dtype: str, *, gate_layout: str = "gate_up") -> PackedWeight:

@@ -89,7 +89,7 @@ def _pack_all(survey: Survey, formats: Formats, exact: bool) -> None:
                 old = target.weight
                 new = PackedTensor(Slot(rows, target.transposed, exact), old.dtype)
                 waiting.append((target, nn.Parameter(new, False)))
-                if type(old) is nn.Parameter and rows.format == Format.named(old.dtype):
+                if type(old) is nn.Parameter and rows.format.holds_all_of(old.dtype):
                     replaced.append((target, weakref.ref(old), old.requires_grad))
                     target.replace(waiting.pop()[1])
     except BaseException:

@@ -13,7 +13,7 @@ from torch.utils.dlpack import from_dlpack
 
 from .. import _native
 from .._arrays import library_of
-from .._weight import PackedWeight, name_of, shape_of
+from .._weight import LOSSLESS, PackedWeight, name_of, pack_as, shape_of
 
 PANEL = _native.PANEL_ROWS
 
@@ -65,6 +65,9 @@ class Format(NamedTuple):
     def is_quantised(self) -> bool:
         return self.scale_dtype is not None or self.dtype in _native.BLOCK_FORMATS
 
+    def holds_all_of(self, dtype: torch.dtype) -> bool:
+        return self == Format.named(dtype) or (self.dtype, dtype) == (LOSSLESS, torch.bfloat16)
+
 
 def panels_of(rows: int) -> int:
     return -(-rows // PANEL)
@@ -92,10 +95,7 @@ class Rows:
     @staticmethod
     def pack(values: Tensor, format: Format, **options: Any) -> "Rows":
         """The options are those of `PackedWeight.update`."""
-        shape = tuple(values.shape)
-        parts = tuple(allocate_plainly(values, size) for size in shape_of(shape, *format).bytes())
-        PackedWeight(parts, shape, *format).update(values, **options)
-        return Rows(parts, shape, format, 0, shape[-2])
+        return Rows.of(pack_as(values, format, **options))
 
     @property
     def shape(self) -> tuple[int, ...]:
