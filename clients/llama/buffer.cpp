@@ -5,6 +5,7 @@
 #include <deque>
 #include <map>
 
+#include "llama/choice.h"
 #include "llama/host.h"
 #include "llama/pages.h"
 #include "llama/weight.h"
@@ -28,14 +29,15 @@ class Buffer {
     const std::optional<WeightShape> shape = packedShapeOf(tensor);
     if (!shape) return;
     const std::span plain(static_cast<std::byte*>(tensor.data), host().bytesOf(&tensor));
-    tensor.extra = &weights_.emplace_back(*shape, plain, packed_.data() + (plain.data() - base()));
+    tensor.extra = &weights_.emplace_back(*shape, shrinks(*shape, tensor.buffer->size), plain,
+                                          packed_.data() + (plain.data() - base()));
   }
 
   void set(const ggml_tensor& tensor, const std::byte* source, std::span<std::byte> target) {
     Weight* weight = Weight::under(tensor);
     if (weight != nullptr && target.size() == weight->room().size()) {
       weight->set(source);
-      if (tensor.buffer->usage == GGML_BACKEND_BUFFER_USAGE_WEIGHTS) countLoaded(tensor);
+      if (tensor.buffer->usage == GGML_BACKEND_BUFFER_USAGE_WEIGHTS) countLoaded(tensor, *weight);
       return;
     }
     if (weight != nullptr) weight->willBeWritten();
@@ -58,9 +60,10 @@ class Buffer {
 
  private:
   /// Says what was taken, once the model's last weight is here.
-  void countLoaded(const ggml_tensor& tensor) {
+  void countLoaded(const ggml_tensor& tensor, const Weight& weight) {
     const std::scoped_lock lock(counting_);
-    ++loadedOfType_[host().typeName(tensor.type)];
+    ++loadedOfType_[host().typeName(tensor.type) +
+                    std::string(weight.isShrunk() ? "_lossless" : "")];
     loadedBytes_ += host().bytesOf(&tensor);
     if (++loaded_ != weights_.size()) return;
     std::string types;

@@ -19,17 +19,31 @@ constexpr std::int64_t kLeastColumns = 32;
 
 /// Empty unless the user chose. Under LD_PRELOAD it is set before any global is constructed.
 constinit std::bitset<GGML_TYPE_COUNT> namedTypes;
+constinit std::size_t leastShrunkBytes = SIZE_MAX;  // of a model
 
-/// Only the x86 kernels have been timed beside ggml's.
-bool hasTimedKernels() {
-  const PackedWeight weight({{WEFTLT_R_Q4_0}, kLeastRows, kLeastColumns}, nullptr);
+/// The name of the kernel that a large weight would get.
+std::string_view kernelFor(weftLtDataType_t weightType, weftLtDataType_t tokenType, int tokens) {
+  constexpr std::int64_t kSize = 4096;
+  const PackedWeight weight({{weightType}, kSize, kSize}, nullptr);
   weftLtMatmulHeuristicResult_t best{};
   int found = 0;
-  check(weftLtMatmulAlgoGetHeuristic(cpu(), linearDesc(weight, WEFTLT_R_32F, {}), weight.layout(),
-                                     Layout(WEFTLT_R_32F, kLeastColumns, 1, kLeastColumns), nullptr,
-                                     Layout(WEFTLT_R_32F, kLeastRows, 1, kLeastRows), nullptr, 1,
-                                     &best, &found));
-  return found > 0 && std::string_view(weftLtMatmulAlgoGetName(&best.algo)).starts_with("avx");
+  check(weftLtMatmulAlgoGetHeuristic(cpu(), linearDesc(weight, tokenType, {}), weight.layout(),
+                                     Layout(tokenType, kSize, tokens, kSize), nullptr,
+                                     Layout(WEFTLT_R_32F, kSize, tokens, kSize), nullptr, 1, &best,
+                                     &found));
+  return found > 0 ? weftLtMatmulAlgoGetName(&best.algo) : "";
+}
+
+std::size_t readLeastShrunkBytes() {
+  constexpr std::size_t kNever = SIZE_MAX;
+  if (const char* given = std::getenv("WEFTLT_LLAMA_LOSSLESS")) {
+    if (given == std::string_view("1")) return 0;
+    if (given == std::string_view("0")) return kNever;
+    throw std::runtime_error("WEFTLT_LLAMA_LOSSLESS must be 0 or 1");
+  }
+  // It gains only on weights that come from memory. AMX would wait for them to be expanded.
+  constexpr std::size_t kLargestCache = 128 << 20;
+  return kernelFor(WEFTLT_R_16BF, WEFTLT_R_16BF, 512).starts_with("avx") ? kLargestCache : kNever;
 }
 
 std::string lowerCase(std::string text) {
@@ -59,8 +73,10 @@ std::bitset<GGML_TYPE_COUNT> typesIn(const std::string& list) {
 }  // namespace
 
 void makeChoice() {
-  const bool timed = hasTimedKernels();
+  // Only the x86 kernels have been timed beside ggml's.
+  const bool timed = kernelFor(WEFTLT_R_Q4_0, WEFTLT_R_32F, 1).starts_with("avx");
   if (const char* list = std::getenv("WEFTLT_LLAMA_TYPES")) namedTypes = typesIn(list);
+  leastShrunkBytes = readLeastShrunkBytes();
   if (timed || namedTypes.any()) return;
   throw std::runtime_error(
       "the kernels for this CPU have not been timed beside ggml's; to try them, name the types in "
@@ -72,6 +88,12 @@ bool takes(const ggml_tensor& weight) {
     return false;
   // Under --numa each thread keeps its rows on its own node, where the loader would put all on one.
   return namedTypes.none() ? !host().isNuma() : namedTypes[weight.type];
+}
+
+bool shrinks(const WeightShape& shape, std::size_t modelBytes) {
+  const WeightShape shrunk{{WEFTLT_R_16BF_LOSSLESS}, shape.m, shape.k, shape.experts};
+  return shape.format.type == WEFTLT_R_16BF && modelBytes >= leastShrunkBytes &&
+         shrunk.layout().bytes() < shape.layout().bytes();
 }
 
 }  // namespace weftlt::llama

@@ -3,11 +3,16 @@
 
 #include <ggml.h>
 
+#include <weftlt/weftlt.hpp>
+
 namespace weftlt::llama {
 
-/// Reads WEFTLT_LLAMA_TYPES. Throws, with the reason, if that is wrong or nothing would be taken.
+/// Reads the variables. Throws, with the reason, if one is wrong or nothing would be taken.
 void makeChoice();
 
 bool takes(const ggml_tensor& weight);
+
+/// Whether it is to be held as bf16_lossless, if its values allow.
+bool shrinks(const WeightShape& shape, std::size_t modelBytes);
 
 }  // namespace weftlt::llama

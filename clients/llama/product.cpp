@@ -47,7 +47,7 @@ class Product {
     const bool halved = shape.format.type == WEFTLT_R_16BF && allows(op, GGML_PREC_BF16);
     gathers_ = grouped || halved || !areEvenlySpaced(*op.src[1]);
     problem_ = {
-        .weightType = shape.format.type,
+        .weightType = {},  // which is known once the weight is packed
         .m = shape.m,
         .k = shape.k,
         .experts = shape.experts,
@@ -126,20 +126,24 @@ class Product {
       return std::min(shares * index / problem_.threads * kShareRows, problem_.m);
     };
     const std::int64_t first = firstRowOf(thread);
+    const Weight::Packed packed = weight_.packed(first);
     Problem own = problem_;
+    own.weightType = packed.type;
     own.m = firstRowOf(thread + 1) - first;
     own.threads = 1;
     if (gathers_) {
       tokens_ += thread * problem_.n * tokenBytes_;
       gather(0, 1);
     }
-    Plan::of(own).runAs(0, weight_.packed(first), gathers_ ? tokens_ : op_.src[1]->data,
+    Plan::of(own).runAs(0, packed.data, gathers_ ? tokens_ : op_.src[1]->data,
                         static_cast<float*>(op_.data) + first);
   }
 
-  void prepare() const {
+  void prepare() {
+    const Weight::Packed packed = weight_.packed(0);
+    problem_.weightType = packed.type;
     Plan& plan = Plan::of(problem_);
-    *shared_ = {&plan, weight_.packed(0),
+    *shared_ = {&plan, packed.data,
                 problem_.grouped ? sortRows(op_, plan.counts(), order_) : problem_.n};
   }
 

@@ -40,11 +40,9 @@ std::optional<WeightShape> packedShapeOf(const ggml_tensor& tensor) {
   return WeightShape{{row->type}, tensor.ne[1], tensor.ne[0], static_cast<std::int32_t>(matrices)};
 }
 
-Weight::Weight(const WeightShape& shape, std::span<std::byte> plain, std::byte* packed)
-    : shape_(shape),
-      plain_(plain),
-      packed_(packed),
-      panelBytes_(WeightShape{shape.format, kPanelRows, shape.k}.layout().bytes()) {}
+Weight::Weight(const WeightShape& shape, bool shrinks, std::span<std::byte> plain,
+               std::byte* packed)
+    : shape_(shape), plain_(plain), packed_(packed), shrinks_(shrinks) {}
 
 template <class Function>
 void Weight::forEachSlab(const Function& function) const {
@@ -55,31 +53,37 @@ void Weight::forEachSlab(const Function& function) const {
   for (int expert = 0; expert < shape_.experts; ++expert) {
     for (std::int64_t row = 0; row < shape_.m; row += step) {
       const std::int64_t rows = std::min(step, shape_.m - row);
-      const Slab slab{plainOffset, rows * rowBytes,
-                      Layout(shape_.format.type, shape_.k, rows, shape_.k), packed,
-                      WeightShape{shape_.format, rows, shape_.k}.layout()};
+      const Slab slab{
+          plainOffset, rows * rowBytes, rows, {{{packedType_}, rows, shape_.k}, packed}};
       function(slab);
       plainOffset += slab.plainBytes;
-      packed += slab.packedLayout.bytes();
+      packed += slab.packed.layout().bytes();
     }
   }
 }
 
-void Weight::pack(const std::byte* source) {
+bool Weight::packAs(weftLtDataType_t type, const std::byte* source) {
+  packedType_ = type;
+  panelBytes_ = WeightShape{{type}, kPanelRows, shape_.k}.layout().bytes();
   const bool mapped = isMappedFile({source, plain_.size()});
+  bool fits = true;
   forEachSlab([&](const Slab& slab) {
     const std::span bytes(source + slab.plainOffset, slab.plainBytes);
-    check(weftLtRepack(cpu(), slab.plainLayout, bytes.data(), slab.packedLayout, slab.packed,
-                       nullptr));
+    fits = fits &&
+           slab.packed.loadIfItFits(cpu(), {bytes.data(), shape_.format.type, slab.rows, shape_.k});
     if (mapped) release(bytes);
   });
+  return fits;
+}
+
+void Weight::pack(const std::byte* source) {
+  if (!shrinks_ || !packAs(WEFTLT_R_16BF_LOSSLESS, source)) packAs(shape_.format.type, source);
   hasPacked_ = true;
 }
 
 void Weight::unpack(std::byte* target) const {
   forEachSlab([&](const Slab& slab) {
-    check(weftLtRepack(cpu(), slab.packedLayout, slab.packed, slab.plainLayout,
-                       target + slab.plainOffset, nullptr));
+    slab.packed.unpack(cpu(), {target + slab.plainOffset, shape_.format.type, slab.rows, shape_.k});
   });
 }
 
@@ -94,12 +98,12 @@ void Weight::get(std::byte* target) {
   std::memmove(target, plain_.data(), plain_.size());
 }
 
-const void* Weight::packed(std::int64_t row) {
+Weight::Packed Weight::packed(std::int64_t row) {
   if (!hasPacked_) {
     const std::scoped_lock lock(converting_);
     if (!hasPacked_) pack(plain_.data());
   }
-  return packed_ + row / kPanelRows * panelBytes_;
+  return {packedType_, packed_ + row / kPanelRows * panelBytes_};
 }
 
 void Weight::willBeRead() {

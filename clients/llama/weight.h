@@ -25,7 +25,8 @@ std::optional<WeightShape> packedShapeOf(const ggml_tensor& tensor);
 
 class Weight {
  public:
-  Weight(const WeightShape& shape, std::span<std::byte> plain, std::byte* packed);
+  /// With `shrinks`, it is held as bf16_lossless whenever its values allow.
+  Weight(const WeightShape& shape, bool shrinks, std::span<std::byte> plain, std::byte* packed);
 
   /// The one that a tensor is, or is a view of. Null if there is none.
   static Weight* under(const ggml_tensor& tensor) {
@@ -33,15 +34,21 @@ class Weight {
   }
 
   const WeightShape& shape() const { return shape_; }
+  bool isShrunk() const { return packedType_ == WEFTLT_R_16BF_LOSSLESS; }
   std::span<const std::byte> room() const { return plain_; }
 
   /// All of it, in ggml's order.
   void set(const std::byte* source);
   void get(std::byte* target);
 
+  struct Packed {
+    weftLtDataType_t type;
+    const void* data;
+  };
+
   /// Any number of threads may call these three at once. The first takes a row that begins a
   /// panel, and the others are about the plain bytes.
-  const void* packed(std::int64_t row);
+  Packed packed(std::int64_t row);
   void willBeRead();
   void willBeWritten();
 
@@ -50,20 +57,22 @@ class Weight {
   struct Slab {
     std::size_t plainOffset;
     std::size_t plainBytes;
-    Layout plainLayout;
-    std::byte* packed;
-    Layout packedLayout;
+    std::int64_t rows;
+    PackedWeight packed;
   };
 
   template <class Function>
   void forEachSlab(const Function& function) const;
   void pack(const std::byte* source);
+  bool packAs(weftLtDataType_t type, const std::byte* source);
   void unpack(std::byte* target) const;
 
   WeightShape shape_;
   std::span<std::byte> plain_;
   std::byte* packed_;
-  std::size_t panelBytes_;
+  bool shrinks_;
+  weftLtDataType_t packedType_ = {};
+  std::size_t panelBytes_ = 0;
   std::mutex converting_;
   std::atomic<bool> hasPlain_ = false;
   std::atomic<bool> hasPacked_ = false;

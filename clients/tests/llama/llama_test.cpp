@@ -295,6 +295,7 @@ TEST(Loading, StaysOffAfterTheFirstModel) {
 TEST(Loading, StaysOffWithUntimedKernelsOrAnUnknownType) {
   for (const auto& [name, value, message] :
        {std::array{"WEFTLT_MAX_ISA", "scalar", "have not been timed"},
+        std::array{"WEFTLT_LLAMA_LOSSLESS", "yes", "must be 0 or 1"},
         std::array{"WEFTLT_LLAMA_TYPES", "q4_k_m", "only these names.* q4_k "}}) {
     expectInANewProcess(
         [&] {
@@ -303,6 +304,26 @@ TEST(Loading, StaysOffWithUntimedKernelsOrAnUnknownType) {
         },
         message);
   }
+}
+
+TEST(Loading, HoldsBf16LosslesslyIfAskedUntilItsValuesAreTooWild) {
+  expectInANewProcess(
+      [] {
+        setenv("WEFTLT_LLAMA_TYPES", "bf16", 1);
+        setenv("WEFTLT_LLAMA_LOSSLESS", "1", 1);
+        ggml_backend_load(WEFTLT_PLUGIN);
+        LoadedWeight weight(GGML_TYPE_BF16, {160, 70, 1, 1});
+        const auto expectKeptAndMultiplied = [&] {
+          for (const int n : {1, 5, 70}) expectProduct(weight, n, n == 5);
+          EXPECT_EQ(weight.readBack(), weight.bytes);
+        };
+        expectKeptAndMultiplied();
+        for (int k = 0; k < 60; ++k) weight.bytes[2 * k + 1] = k;
+        ggml_backend_tensor_set(weight.tensor, weight.bytes.data(), 0, weight.bytes.size());
+        expectKeptAndMultiplied();
+        return !testing::Test::HasFailure();
+      },
+      "weights .1 bf16_lossless.");
 }
 
 TEST(Loading, TakesOnlyTheNamedTypesAndSaysSo) {
