@@ -115,7 +115,8 @@ class BlockEncoder {
     for (Index row = 0; row < kPanelRows; ++row) {
       for (Index k = 0; k < lossless::kDepth; ++k) {
         const unsigned high = values_[row][k] >> 8;
-        if ((codes[row][k] = codeOf[high]) != kMissing) continue;
+        codes[row][k] = codeOf[high];
+        if (codes[row][k] != kMissing) continue;
         const auto exception = static_cast<std::uint16_t>(
             Block::kListed + high / 16 * lossless::kValues + lossless::placeOf(row, k));
         std::memcpy(block.exceptions[listed++], &exception, sizeof exception);
