@@ -89,6 +89,36 @@ WEFTLT_MASKED void storeFirst(void* target, V values, Index count) {
     _mm256_mask_storeu_epi8(target, maskOfBytes<V>(count), bitCast<__m256i>(values));
   }
 }
+#elif defined(WEFTLT_X86)
+/// Masks of words, which are all that AVX2 has.
+template <class V>
+inline constexpr bool kMasks = sizeof(V) == 32;
+
+template <class V>
+WEFTLT_INLINE V loadFirst(const void* source, Index count) {
+  constexpr Index kLaneWords = kLanes<float> / kLanesOf<V>;
+  const auto words = static_cast<int>(lesser(count * kLaneWords, kLanes<float>));
+  const Ints wanted = Ints{0, 1, 2, 3, 4, 5, 6, 7} < words;
+  return bitCast<V>(_mm256_maskload_ps(static_cast<const float*>(source), bitCast<__m256i>(wanted)));
+}
+
+/// Zen takes longer for a masked store than for these three.
+template <class V>
+WEFTLT_INLINE void storeFirst(void* target, V values, Index count) {
+  if (count >= Index{kLanesOf<V>}) return store(target, values);
+  const Index bytes = greater(count, 0) * sizeof(V{}[0]);
+  auto* place = static_cast<std::byte*>(target);
+  __m128 rest = _mm256_castps256_ps128(bitCast<__m256>(values));
+  if ((bytes & 16) != 0) {
+    store(place, rest);
+    rest = _mm256_extractf128_ps(bitCast<__m256>(values), 1);
+  }
+  if ((bytes & 8) != 0) {
+    store(place + (bytes & 16), bitCast<__m128d>(rest)[0]);
+    rest = _mm_movehl_ps(rest, rest);
+  }
+  if ((bytes & 4) != 0) store(place + (bytes & 24), rest[0]);
+}
 #else
 template <class V>
 inline constexpr bool kMasks = false;
