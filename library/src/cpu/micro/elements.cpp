@@ -103,7 +103,7 @@ const Microkernel* microkernel(Form form, const Problem& problem) {
   if (isFp8(weight)) return kernelWith<Fp8AsFloats>(form);
   switch (weight) {
     case WEFTLT_R_8I: return kernelWith<Int8AsFloats>(form);
-    case WEFTLT_R_16F: return kernelWith<HalfAsFloats, HalfAsCrossedFloats>(form);
+    case WEFTLT_R_16F: return kernelWith<HalfAsFloats<false>, HalfAsFloats<true>>(form);
     case WEFTLT_R_16BF: return bfloat16Kernel<BFloat16AsFloats>(form, problem);
     case WEFTLT_R_32F: return kernelWith<Unscaled<FloatProducts>>(form);
     case WEFTLT_R_64F: return kernelWith<Unscaled<DoubleProducts>>(form);

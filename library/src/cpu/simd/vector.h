@@ -95,22 +95,6 @@ WEFTLT_INLINE V oddLanes(V a, V b) {
   return shuffle<kLanesOf<V>, everyOther<1, kRun>>(a, b);
 }
 
-/// Deals the runs of kRun lanes round the vectors: vector i gets runs i, i + kCount, and so on.
-template <std::size_t kRun = 1, class V, Index kCount>
-WEFTLT_INLINE void deinterleave(V (&vectors)[kCount]) {
-  WEFTLT_UNROLL
-  for (Index round = 1; round < kCount; round *= 2) {
-    V next[kCount];
-    WEFTLT_UNROLL
-    for (Index i = 0; i < kCount / 2; ++i) {
-      next[i] = evenLanes<kRun>(vectors[2 * i], vectors[2 * i + 1]);
-      next[i + kCount / 2] = oddLanes<kRun>(vectors[2 * i], vectors[2 * i + 1]);
-    }
-    WEFTLT_UNROLL
-    for (Index i = 0; i < kCount; ++i) vectors[i] = next[i];
-  }
-}
-
 template <std::size_t kLanes, std::size_t kPerPiece, std::size_t kHalf>
 constexpr std::size_t zipped(std::size_t lane) {
   const std::size_t inPiece = lane % kPerPiece;
@@ -133,6 +117,65 @@ constexpr std::size_t unzipped(std::size_t lane) {
 template <std::size_t kFirst, class V>
 WEFTLT_INLINE V unzip(V a, V b) {
   return shuffle<kLanesOf<V>, unzipped<kLanesOf<V>, 16 / sizeof(a[0]), kFirst>>(a, b);
+}
+
+template <class V, Index kCount>
+WEFTLT_INLINE void assign(V (&target)[kCount], const V (&source)[kCount]) {
+  WEFTLT_UNROLL
+  for (Index i = 0; i < kCount; ++i) target[i] = source[i];
+}
+
+/// Of vectors with two pieces of 16 bytes: the first half of all the pieces become the low ones, in
+/// order, and the rest the high ones.
+template <class V, Index kCount>
+WEFTLT_INLINE void pairDistantPieces(V (&vectors)[kCount]) {
+  constexpr std::size_t kPerPiece = kLanesOf<V> / 2;
+  V paired[kCount];
+  WEFTLT_UNROLL
+  for (Index i = 0; i < kCount / 2; ++i) {
+    paired[2 * i] = evenLanes<kPerPiece>(vectors[i], vectors[i + kCount / 2]);
+    paired[2 * i + 1] = oddLanes<kPerPiece>(vectors[i], vectors[i + kCount / 2]);
+  }
+  assign(vectors, paired);
+}
+
+/// As deinterleave, for each piece of the vectors apart.
+template <class V, Index kCount>
+WEFTLT_INLINE void deinterleaveInPieces(V (&vectors)[kCount]) {
+  constexpr Index kSide = lesser(16 / sizeof(vectors[0][0]), kCount);
+  constexpr Index kSquares = kCount / kSide;
+  V dealt[kCount];
+  WEFTLT_UNROLL
+  for (Index i = 0; i < kCount; ++i) dealt[i] = vectors[i % kSide * kSquares + i / kSide];
+  WEFTLT_UNROLL
+  for (Index round = 1; round < kSide; round *= 2) {
+    WEFTLT_UNROLL
+    for (Index i = 0; i < kCount; ++i) {
+      const V* pair = dealt + roundDown(i, kSide) + 2 * i % kSide;
+      vectors[i] = i % kSide < kSide / 2 ? unzip<0>(pair[0], pair[1]) : unzip<1>(pair[0], pair[1]);
+    }
+    assign(dealt, vectors);
+  }
+}
+
+/// Deals the runs of kRun lanes round the vectors: vector i gets runs i, i + kCount, and so on.
+template <std::size_t kRun = 1, class V, Index kCount>
+WEFTLT_INLINE void deinterleave(V (&vectors)[kCount]) {
+  // AVX2 has no quick shuffle of two whole vectors, so it crosses between pieces only once.
+  if constexpr (sizeof(V) == 32 && kRun == 1) {
+    pairDistantPieces(vectors);
+    return deinterleaveInPieces(vectors);
+  }
+  WEFTLT_UNROLL
+  for (Index round = 1; round < kCount; round *= 2) {
+    V next[kCount];
+    WEFTLT_UNROLL
+    for (Index i = 0; i < kCount / 2; ++i) {
+      next[i] = evenLanes<kRun>(vectors[2 * i], vectors[2 * i + 1]);
+      next[i + kCount / 2] = oddLanes<kRun>(vectors[2 * i], vectors[2 * i + 1]);
+    }
+    assign(vectors, next);
+  }
 }
 
 }  // namespace weftlt::cpu

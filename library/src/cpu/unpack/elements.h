@@ -43,27 +43,26 @@ WEFTLT_INLINE V zipHalf(Index half, V a, V b) {
 
 // ---- 16 bits ----
 
+/// A shuffle across a whole vector takes time from the multiply-adds. Zipping its halves does not,
+/// but that crosses the rows if there are four.
+template <bool kMayCross>
 struct HalfAsFloats : Unscaled<FloatProducts, 2> {
+  static constexpr std::size_t kPieces = kVectorBytes / kPieceBytes;
+  static constexpr bool kCrossesRows = kMayCross && kPieces == 4;
+
   WEFTLT_INLINE static Words unpack(Words raw, Index step) {
-    const auto quads = bitCast<Vector<std::uint64_t>>(raw);
-    constexpr std::size_t kPieces = kVectorBytes / kPieceBytes;
-    const auto halves = step == 0 ? shuffle<kPieces, everyOther<0>>(quads, quads)
-                                  : shuffle<kPieces, everyOther<1>>(quads, quads);
+    using Quads = VectorOf<std::uint64_t, kPieces>;
+    Quads halves{};
+    if constexpr (kPieces == 2 || kCrossesRows) {
+      Quads both[2] = {};
+      store(both, raw);
+      halves = zipHalf(step, both[0], both[1]);
+    } else {
+      const auto quads = bitCast<Vector<std::uint64_t>>(raw);
+      halves = step == 0 ? shuffle<kPieces, everyOther<0>>(quads, quads)
+                         : shuffle<kPieces, everyOther<1>>(quads, quads);
+    }
     return bitCast<Words>(widenHalves(bitCast<Shorts>(halves)));
-  }
-};
-
-/// A shuffle across a whole vector takes time from the multiply-adds, and this one does not.
-struct HalfAsCrossedFloats : Unscaled<FloatProducts, 2> {
-  static constexpr bool kCrossesRows = kVectorBytes == 4 * kPieceBytes;
-
-  WEFTLT_INLINE static Words unpack(Words raw, Index step) {
-    if constexpr (kVectorBytes == kPieceBytes) return HalfAsFloats::unpack(raw, step);
-    using Quads = VectorOf<std::uint64_t, greater(kVectorBytes / kPieceBytes, 2)>;
-    Quads halves[2] = {};
-    store(halves, raw);
-    const Quads zipped = zipHalf(step, halves[0], halves[1]);
-    return bitCast<Words>(widenHalves(load<Shorts>(&zipped)));
   }
 };
 
@@ -110,7 +109,7 @@ struct Fp8AsFloats : AsStored<FloatProducts, 4, 16> {
   WEFTLT_INLINE Words unpack(Words raw, Index step) const {
     auto halves = bitCast<HalfWords>(zipHalf(step / 2, Bytes{}, bitCast<Bytes>(raw)));
     if (isE4M3) halves = e4m3AsHalf(bitCast<HalfWords>(bitCast<SignedHalfWords>(halves) >> 1));
-    return HalfAsFloats::unpack(bitCast<Words>(halves), step % 2);
+    return HalfAsFloats<false>::unpack(bitCast<Words>(halves), step % 2);
   }
 
   bool isE4M3;

@@ -12,10 +12,17 @@ WEFTLT_INLINE void transposeChunk(const Unpacker& unpacker, const std::byte* pie
   constexpr Index kWords = kPieceBytes / sizeof(Word);
   constexpr bool kLanesAreRows = Unpacker::kRowBytes < kPieceBytes;
   constexpr Index kApart = kLanesAreRows ? kPanelRows * Unpacker::kRowBytes : kVectorBytes;
+  // AVX2 loads its pieces where deinterleaving would first move them.
+  constexpr bool kLoadsPairs = kVectorBytes == 2 * kPieceBytes && !kLanesAreRows;
   Vector<Word> steps[Unpacker::kSteps][kWords];
   WEFTLT_UNROLL
   for (Index i = 0; i < kWords; ++i) {
-    const auto raw = load<Words>(pieces + i * kApart);
+    Words raw{};
+    if constexpr (kLoadsPairs) {
+      raw = loadTwoPieces<Words>(pieces + i * kPieceBytes, pieces + (i + kWords) * kPieceBytes);
+    } else {
+      raw = load<Words>(pieces + i * kApart);
+    }
     WEFTLT_UNROLL
     for (Index step = 0; step < Unpacker::kSteps; ++step) {
       steps[step][i] = bitCast<Vector<Word>>(unpacker.unpack(raw, step));
@@ -25,7 +32,7 @@ WEFTLT_INLINE void transposeChunk(const Unpacker& unpacker, const std::byte* pie
   if constexpr (kLanesAreRows) return;
   WEFTLT_UNROLL
   for (Index step = 0; step < Unpacker::kSteps; ++step) {
-    deinterleave(steps[step]);
+    kLoadsPairs ? deinterleaveInPieces(steps[step]) : deinterleave(steps[step]);
     WEFTLT_UNROLL
     for (Index i = 0; i < kWords; ++i) take(step * kWords + i, steps[step][i]);
   }
