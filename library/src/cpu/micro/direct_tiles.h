@@ -71,19 +71,12 @@ struct DotProducts {
   }
 
  private:
-  template <std::size_t kFirst>
-  static constexpr std::size_t from(std::size_t lane) {
-    return kFirst + lane;
-  }
-
   template <class V>
   WEFTLT_INLINE static Four addPieces(V pieces) {
-    constexpr std::size_t kHalf = kLanesOf<V> / 2;
-    if constexpr (kHalf < kRows) {
+    if constexpr (kLanesOf<V> == kRows) {
       return pieces;
     } else {
-      return addPieces(shuffle<kHalf, from<0>>(pieces, pieces) +
-                       shuffle<kHalf, from<kHalf>>(pieces, pieces));
+      return addPieces(halfOf<0>(pieces) + halfOf<1>(pieces));
     }
   }
 

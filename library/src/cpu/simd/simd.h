@@ -93,18 +93,6 @@ WEFTLT_INLINE Words broadcastPiece(const std::byte* piece) {
 #endif
 }
 
-/// A vector of 32 bytes.
-template <class V>
-WEFTLT_INLINE V loadTwoPieces(const void* low, const void* high) {
-#ifdef WEFTLT_X86
-  return bitCast<V>(_mm256_set_m128(load<__m128>(high), load<__m128>(low)));
-#else
-  using Piece = VectorOf<std::uint32_t, 4>;
-  const Piece both[] = {load<Piece>(low), load<Piece>(high)};
-  return load<V>(both);
-#endif
-}
-
 /// An aligned store that goes past the cache, where there is such an instruction.
 template <class V>
 WEFTLT_INLINE void stream(void* target, V value) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <type_traits>
 #include <utility>
 
 #include "numeric/integer.h"
@@ -63,6 +64,22 @@ WEFTLT_INLINE V tabulate() {
   return tabulateLanes<V, kValue>(std::make_index_sequence<kLanesOf<V>>{});
 }
 
+template <std::size_t kFirst>
+constexpr std::size_t from(std::size_t lane) {
+  return kFirst + lane;
+}
+
+/// The low (0) or the high (1) half.
+template <std::size_t kHalf, class V>
+WEFTLT_INLINE auto halfOf(V vector) {
+  return shuffle<kLanesOf<V> / 2, from<kHalf * kLanesOf<V> / 2>>(vector, vector);
+}
+
+template <class V>
+WEFTLT_INLINE auto join(V low, V high) {
+  return shuffle<2 * kLanesOf<V>, from<0>>(low, high);
+}
+
 template <std::size_t kDistance>
 constexpr std::size_t partnerAt(std::size_t lane) {
   return lane ^ kDistance;
@@ -116,7 +133,10 @@ constexpr std::size_t unzipped(std::size_t lane) {
 /// Every 16 bytes get the even (0) or the odd (1) lanes of a's, and then of b's.
 template <std::size_t kFirst, class V>
 WEFTLT_INLINE V unzip(V a, V b) {
-  return shuffle<kLanesOf<V>, unzipped<kLanesOf<V>, 16 / sizeof(a[0]), kFirst>>(a, b);
+  // For words GCC takes three instructions, and for floats one.
+  using Same = std::conditional_t<sizeof(a[0]) == sizeof(float), VectorOf<float, kLanesOf<V>>, V>;
+  return bitCast<V>(shuffle<kLanesOf<V>, unzipped<kLanesOf<V>, 16 / sizeof(a[0]), kFirst>>(
+      bitCast<Same>(a), bitCast<Same>(b)));
 }
 
 template <class V, Index kCount>

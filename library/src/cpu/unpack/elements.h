@@ -55,7 +55,7 @@ struct HalfAsFloats : Unscaled<FloatProducts, 2> {
     Quads halves{};
     if constexpr (kPieces == 2 || kCrossesRows) {
       Quads both[2] = {};
-      store(both, raw);
+      store(both, raw);  // which GCC turns into two loads, where it can
       halves = zipHalf(step, both[0], both[1]);
     } else {
       const auto quads = bitCast<Vector<std::uint64_t>>(raw);

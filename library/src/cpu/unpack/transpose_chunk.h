@@ -19,7 +19,9 @@ WEFTLT_INLINE void transposeChunk(const Unpacker& unpacker, const std::byte* pie
   for (Index i = 0; i < kWords; ++i) {
     Words raw{};
     if constexpr (kLoadsPairs) {
-      raw = loadTwoPieces<Words>(pieces + i * kPieceBytes, pieces + (i + kWords) * kPieceBytes);
+      using Piece = VectorOf<std::uint64_t, 2>;
+      raw = bitCast<Words>(join(load<Piece>(pieces + i * kPieceBytes),
+                                load<Piece>(pieces + (i + kWords) * kPieceBytes)));
     } else {
       raw = load<Words>(pieces + i * kApart);
     }
