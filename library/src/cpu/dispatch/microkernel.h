@@ -18,6 +18,9 @@ inline constexpr Index kTileTokens = 6;
 inline constexpr Index kLineTokens = 16;
 inline constexpr Index kMostTileTokens = 2 * kLineTokens;
 
+/// Of the panels that a core reads at once.
+inline constexpr Index kMostStreams = 4;
+
 /// How a microkernel wants a tile's tokens in one chunk. The first three are [step][token][piece].
 enum class TokenCoding : std::uint8_t {
   floats,
@@ -58,6 +61,8 @@ struct Microkernel {
   /// What an unpacked 1 of a type is worth.
   float (*unit)(DataType weight);
   bool readsLossless = false;
+  /// Whether it takes its streamed tokens through several panels at once.
+  bool hasStreams = false;
 
   /// Whether each strip is first copied to the swizzled order of its elements.
   WEFTLT_INLINE bool needsCopyOf(const Matrix& weight) const {

@@ -80,6 +80,7 @@ struct Task {
   Index nextRow = 0;  // where this worker will probably go on, to prefetch
   PackedTokens tokens;
   CoreTraits core = {};
+  Index streams = 0;  // if it has them, all of K is one span
 
   /// Where sums wait, as [token][row], for other slices of K or for the second half of a stacked
   /// gate. A task that fills it writes its sums from here on, and stores nothing to D. A task of

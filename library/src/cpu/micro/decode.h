@@ -64,7 +64,33 @@ struct Decode {
     addUp<Sum>(tile, kTokens);
   }
 
+  /// Whether Streams takes its few tokens. That is untimed with other widths.
+  static constexpr bool kHasStreams =
+      kVectorBytes == 32 && std::is_same_v<Sum, float> && !Unpacker::kMayHaveScales;
+  static constexpr Index kLeastBurst = 1;
+  static constexpr Index burstChunks(Index tokens) {
+    return tokens == 1 ? 2 / Unpacker::kSteps : tokens == 2 ? 2 : 4;
+  }
+  static constexpr Index bytesOf(Index chunks) { return chunks * kChunkBytes; }
+
+  /// One pass over a few chunks of a panel.
+  template <Index kTokens, Index kChunks, class Fetch>
+  WEFTLT_INLINE static void addBurst(const std::byte* weights, Index firstVector,
+                                     const std::byte* tokens, Vector<Sum>* sums,
+                                     const Fetch& fetch) {
+    const Unpacker unpackers[passVectors(kTokens)] = {};
+    WEFTLT_UNROLL
+    for (Index chunk = 0; chunk < kChunks; ++chunk) {
+      fetch(1);
+      accumulate<kTokens>(unpackers, weights + chunk * kChunkBytes + firstVector * kVectorBytes,
+                          tokens + chunk * kTokens * Unpacker::kSteps * kPieceBytes, 0, sums);
+    }
+  }
+
  protected:
+  template <class>
+  friend class Streams;
+
   /// From one vector of a panel on.
   struct Places {
     static constexpr Index kRows = kStripRows;

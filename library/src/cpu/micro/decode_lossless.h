@@ -19,7 +19,20 @@ struct LosslessDecode : Decode<Unpacker> {
     if (tile.lastSpan) Plain::template addUp<float>(tile, kTokens);
   }
 
+  static constexpr Index kBlockChunks = 2 * kQuarters;
+  static constexpr Index kLeastBurst = kBlockChunks;
+  static constexpr Index burstChunks(Index /*tokens*/) { return kBlockChunks; }
+  static constexpr Index bytesOf(Index /*chunks*/) { return sizeof(lossless::Block); }
+
+  template <Index kTokens, Index kChunks, class Fetch>
+  WEFTLT_INLINE static void addBurst(const std::byte* weights, Index firstVector,
+                                     const std::byte* tokens, Floats* sums, const Fetch& fetch) {
+    addBlock<kTokens>(*reinterpret_cast<const lossless::Block*>(weights), firstVector, tokens, sums,
+                      [&](const std::byte* /*quarter*/) WEFTLT_INLINE_LAMBDA { fetch(2); });
+  }
+
  private:
+  static constexpr Index kQuarterBytes = sizeof(lossless::Block) / kQuarters;
   using Plain = Decode<Unpacker>;
   using Arithmetic = typename Unpacker::Arithmetic;
   using Places = typename Plain::Places;
@@ -28,48 +41,54 @@ struct LosslessDecode : Decode<Unpacker> {
   [[gnu::noinline]] static void multiplyPass(const Tile& given, Index firstVector,
                                              Prefetcher& prefetcher) {
     constexpr Index kVectors = Plain::passVectors(kTokens);
-    constexpr Index kChunkTokenBytes = kTokens * Unpacker::kSteps * kPieceBytes;
-    constexpr Index kBlockChunks = 2 * kQuarters;
     const Tile tile = given;  // copies can stay in registers
     Prefetcher ahead = prefetcher;
-    const Index first = firstVector * kVectorBytes;
-
+    const auto fetch = [&](const std::byte* quarter) WEFTLT_INLINE_LAMBDA {
+      kVectors == Plain::kPanelVectors ? ahead.stepOver<kQuarterBytes>(quarter, 2) : ahead.step(2);
+    };
     const auto sumRun = [&](Floats* sums, Index /*row*/, Index chunks) WEFTLT_INLINE_LAMBDA {
       const std::byte* tokens = tile.tokens;
       const auto* block = reinterpret_cast<const lossless::Block*>(tile.weights);
-      const auto addBlock = [&](const auto& highBytes) WEFTLT_INLINE_LAMBDA {
-        WEFTLT_UNROLL
-        for (Index quarter = 0; quarter < kQuarters; ++quarter, tokens += 2 * kChunkTokenBytes) {
-          constexpr Index kShare = sizeof *block / kQuarters;
-          const std::byte* place = reinterpret_cast<const std::byte*>(block) + quarter * kShare;
-          kVectors == Plain::kPanelVectors ? ahead.stepOver<kShare>(place, 2) : ahead.step(2);
-          WEFTLT_UNROLL
-          for (Index vector = 0; vector < kVectors; ++vector) {
-            if (kTokens > 1) forgetValue(tokens);  // or their loads are shared, and spilled
-            const Index at = first + vector * kVectorBytes;
-            const auto low = load<Bytes>(block->lowBytes + quarter * kChunkBytes + at);
-            const Bytes high = highBytes(quarter, at);
-            accumulate<kTokens, kVectors>(zip<0>(low, high), tokens, sums + vector);
-            accumulate<kTokens, kVectors>(zip<1>(low, high), tokens + kChunkTokenBytes,
-                                          sums + vector);
-          }
-        }
-      };
       for (; chunks > 0; chunks -= kBlockChunks, ++block) {
-        if (block->hasExceptions()) [[unlikely]] {
-          alignas(kCacheLineBytes) std::uint8_t highBytes[lossless::kValues];
-          writeHighBytes(*block, highBytes);
-          addBlock([&](Index quarter, Index at) WEFTLT_INLINE_LAMBDA {
-            return load<Bytes>(highBytes + quarter * kChunkBytes + at);
-          });
-        } else {
-          addBlock(TabledHighBytes(*block));
-        }
+        addBlock<kTokens>(*block, firstVector, tokens, sums, fetch);
+        tokens += kBlockChunks * kTokens * Unpacker::kSteps * kPieceBytes;
       }
     };
     RegisterTile<Arithmetic, kTokens, kVectors, Places>::template sum<false>(
         tile, Places{tile, firstVector}, sumRun);
     prefetcher = ahead;
+  }
+
+  /// One pass's vectors of it. It calls `fetch` before each quarter.
+  template <Index kTokens, class Fetch>
+  WEFTLT_INLINE static void addBlock(const lossless::Block& block, Index firstVector,
+                                     const std::byte* tokens, Floats* sums, const Fetch& fetch) {
+    constexpr Index kVectors = Plain::passVectors(kTokens);
+    constexpr Index kChunkTokenBytes = kTokens * Unpacker::kSteps * kPieceBytes;
+    const auto addWith = [&](const auto& highBytes) WEFTLT_INLINE_LAMBDA {
+      WEFTLT_UNROLL
+      for (Index quarter = 0; quarter < kQuarters; ++quarter, tokens += 2 * kChunkTokenBytes) {
+        fetch(reinterpret_cast<const std::byte*>(&block) + quarter * kQuarterBytes);
+        WEFTLT_UNROLL
+        for (Index vector = 0; vector < kVectors; ++vector) {
+          if (kTokens > 1) forgetValue(tokens);  // or their loads are shared, and spilled
+          const Index at = (firstVector + vector) * kVectorBytes;
+          const auto low = load<Bytes>(block.lowBytes + quarter * kChunkBytes + at);
+          const Bytes high = highBytes(quarter, at);
+          accumulate<kTokens, kVectors>(zip<0>(low, high), tokens, sums + vector);
+          accumulate<kTokens, kVectors>(zip<1>(low, high), tokens + kChunkTokenBytes,
+                                        sums + vector);
+        }
+      }
+    };
+    if (!block.hasExceptions()) [[likely]] {
+      return addWith(TabledHighBytes(block));
+    }
+    alignas(kCacheLineBytes) std::uint8_t highBytes[lossless::kValues];
+    writeHighBytes(block, highBytes);
+    addWith([&](Index quarter, Index at) WEFTLT_INLINE_LAMBDA {
+      return load<Bytes>(highBytes + quarter * kChunkBytes + at);
+    });
   }
 
   /// One vector of a chunk.

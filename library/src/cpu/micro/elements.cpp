@@ -4,6 +4,7 @@
 #include "cpu/micro/blocks.h"
 #include "cpu/micro/decode_lossless.h"
 #include "cpu/micro/prefill.h"
+#include "cpu/micro/streams.h"
 
 namespace weftlt::cpu::WEFTLT_ISA {
 namespace {
@@ -14,23 +15,29 @@ constexpr TileKernel describeForm() {
   using Arithmetic = typename Unpacker::Arithmetic;
   // Staging loads, transposes and stores each step.
   constexpr Index kStageOps = KernelForm::kStagedBytes > 0 ? 4 * Unpacker::kSteps : 0;
-  return {{.run = runTask,
-           .stripRows = KernelForm::kStripRows,
-           .tileTokens = kTileTokens,
-           .streamedTokens = KernelForm::streamedTokens(),
-           .stagedBytes = KernelForm::kStagedBytes,
-           .sumBytes = KernelForm::kSumBytes,
-           .coding = Arithmetic::kCoding,
-           .tokenType = Arithmetic::kTokenType,
-           .tokenBytes = Unpacker::kSteps * kPieceBytes,
-           .unpackOps = Unpacker::kUnpackOps,
-           .stageOps = kStageOps,
-           .productOps = Unpacker::kSteps * Arithmetic::kOps,
-           .unit = Unpacker::unit,
-           .readsLossless = requires { KernelForm::kReadsLossless; }},
-          KernelForm::kStage,
-          &kTilesOf<typename KernelForm::Loop>,
-          KernelForm::paces};
+  TileKernel kernel{{.run = runTask,
+                     .stripRows = KernelForm::kStripRows,
+                     .tileTokens = kTileTokens,
+                     .streamedTokens = KernelForm::streamedTokens(),
+                     .stagedBytes = KernelForm::kStagedBytes,
+                     .sumBytes = KernelForm::kSumBytes,
+                     .coding = Arithmetic::kCoding,
+                     .tokenType = Arithmetic::kTokenType,
+                     .tokenBytes = Unpacker::kSteps * kPieceBytes,
+                     .unpackOps = Unpacker::kUnpackOps,
+                     .stageOps = kStageOps,
+                     .productOps = Unpacker::kSteps * Arithmetic::kOps,
+                     .unit = Unpacker::unit,
+                     .readsLossless = requires { KernelForm::kReadsLossless; }},
+                    KernelForm::kStage,
+                    &kTilesOf<typename KernelForm::Loop>,
+                    KernelForm::paces};
+  if constexpr (KernelForm::kHasStreams) {
+    kernel.streamedTokens = Streams<KernelForm>::kMostTokens;
+    kernel.hasStreams = true;
+    kernel.multiplyStreams = Streams<KernelForm>::multiply;
+  }
+  return kernel;
 }
 
 template <class Unpacker, class DecodeUnpacker = Unpacker>

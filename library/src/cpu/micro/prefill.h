@@ -128,6 +128,7 @@ struct Prefill {
   static constexpr Index kStagedBytes = Unpacker::kSteps * kPieceBytes;
   static constexpr Index kSumBytes = sizeof(Sum);
 
+  static constexpr bool kHasStreams = false;
   static constexpr Index streamedTokens() { return 0; }
 
   static constexpr Index paces(Index /*tokens*/) {

@@ -24,6 +24,7 @@ class TaskLoop {
 
   void run() const {
     const Range all = task_.rows;
+    if (task_.streams > 0 && packed_.chunks > 0 && !all.empty()) return multiplyInStreams();
     if (streams_ && packed_.tokens.size() == 1 && packed_.chunks > 0 && packed_.spans() == 1 &&
         task_.stagedScales == nullptr && !all.empty())
       return streamForOneToken();
@@ -46,6 +47,23 @@ class TaskLoop {
   }
 
  private:
+  WEFTLT_INLINE void multiplyInStreams() const {
+    const Range all = task_.rows, tokens{0, packed_.tokens.size()};
+    Prefetcher idle;
+    Tile tile = stageStrip({all.begin, lesser(all.begin + kPanelRows, all.end)}, 0, idle);
+    tile.rows = all.size();
+    tile.tokens = packed_.data;
+    tile.tokenCount = tokens.size();
+    tile.finished = task_.runningSums;
+    kernel_.multiplyStreams(tile, task_.streams);
+    // A sole token's sums are one line.
+    const Index step = tokens.size() == 1 ? all.size() : kPanelRows;
+    for (Index row = 0; row < all.size(); row += step) {
+      deliver(tile.finished + row * tokens.size() * sumBytes_,
+              {all.begin + row, lesser(all.begin + row + step, all.end)}, tokens);
+    }
+  }
+
   /// A short strip is over so soon that setting it up, and finishing it, would take a tenth of its
   /// time. So the tile only moves on, and all the rows share one call of the epilogue.
   WEFTLT_INLINE void streamForOneToken() const {

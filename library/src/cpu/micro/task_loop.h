@@ -17,6 +17,9 @@ struct TileKernel : Microkernel {
   /// How often a tile of so many tokens steps its prefetcher for each chunk.
   Index (*paces)(Index tokens);
   Index stagePaces = 0;  // and how often its stage does
+  /// Multiplies all the tile's rows over all of K, so many panels at once. It finishes the sums as
+  /// [panel][token][row].
+  void (*multiplyStreams)(const Tile&, Index streams) = nullptr;
 };
 
 /// The task's microkernel must be a TileKernel.

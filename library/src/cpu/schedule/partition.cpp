@@ -15,6 +15,7 @@ constexpr Index kTokensPerRead = 8;
 
 // With this many tasks each, workers finish close together even if one core is slower.
 constexpr Index kTasksPerWorker = 16;
+constexpr Index kFewestTasks = 4;
 
 // But with one token, setting a task up takes as long as streaming a tenth of this.
 constexpr Index kLeastStreamedBytes = 48 << 10;
@@ -47,7 +48,7 @@ Limits inPlaceLimits(const Caches& caches, const Problem& problem, const Microke
   Index chunks = lesser(caches.l2 / 16, 64 << 10) / kChunkBytes;
   if (kernel.needsCopyOf(problem.weight)) {
     chunks = caches.l1 / 2 / kChunkBytes;
-  } else if (problem.n() <= kernel.streamedTokens && tokensFit) {
+  } else if (problem.n() <= kernel.streamedTokens && (tokensFit || cut.streams > 0)) {
     chunks = greater(cut.chunks, 1);
   }
 
@@ -159,11 +160,15 @@ void splitRows(const Problem& problem, const Microkernel& kernel, Index mostRows
     Index fine = cut.rows.size() / ceilDiv(kTasksPerWorker * cut.workers, columns);
     if (problem.n() == 1 && columns == 1) {
       const Index rowBytes = greater(problem.weight.bytesOf(problem.k()), 1);
-      fine = greater(fine,
-                     lesser(kLeastStreamedBytes / rowBytes, cut.rows.size() / (4 * cut.workers)));
+      fine = greater(fine, lesser(kLeastStreamedBytes / rowBytes,
+                                  cut.rows.size() / (kFewestTasks * cut.workers)));
     }
     cut.taskRows = std::clamp(roundDown(fine, kernel.stripRows), kernel.stripRows, cut.taskRows);
   }
+  // Each stream needs a panel, so long as each worker still has a few tasks.
+  const Index streamRows = cut.streams * kPanelRows;
+  if (cut.streams > 0 && cut.rows.size() >= kFewestTasks * cut.workers * streamRows)
+    cut.taskRows = roundUp(cut.taskRows, streamRows);
   cut.rowParts = ceilDiv(cut.rows.size(), cut.taskRows);
 }
 
@@ -194,6 +199,9 @@ Partition choosePartition(const Machine& machine, const Problem& problem, const 
   sliceDepth(problem, cut);
   cut.chunks = roundUp(weight.chunksIn(cut.sliceDepth), kernel.chunkGrain());
   cut.tokenBytes = kernel.tokenBytes;
+  // On Zen 3 one core does best with four, and two cores with three each.
+  if (kernel.hasStreams && problem.n() <= kernel.streamedTokens && !kernel.needsCopyOf(weight))
+    cut.streams = workers == 1 ? kMostStreams : 3;
 
   const Index half = problem.m() / 2;
   const Index secondHalf = weight.swizzled ? roundDown(half, kPanelRows) : half;

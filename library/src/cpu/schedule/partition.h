@@ -16,6 +16,7 @@ struct Partition {
   Range rows;
   Index taskRows = 0;
   Index rowParts = 0;
+  Index streams = 0;  // of a task, if its microkernel has them
 
   Index columnTokens = 0;
   Index batchColumns = 0;

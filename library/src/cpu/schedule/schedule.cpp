@@ -142,6 +142,7 @@ Task Schedule::taskOf(const Problem& slice, Index column, Index sliceIndex, Inde
           .nextRow = rows.end,
           .tokens = tokens,
           .core = core_,
+          .streams = cut_.streams,
           .stashStride = stashStride_,
           .runningSums = memory.own + layout_.runningSums,
           .stagedStrip = memory.own + layout_.stagedStrip,

@@ -99,7 +99,8 @@ WEFTLT_INLINE V loadFirst(const void* source, Index count) {
   constexpr Index kLaneWords = kLanes<float> / kLanesOf<V>;
   const auto words = static_cast<int>(lesser(count * kLaneWords, kLanes<float>));
   const Ints wanted = Ints{0, 1, 2, 3, 4, 5, 6, 7} < words;
-  return bitCast<V>(_mm256_maskload_ps(static_cast<const float*>(source), bitCast<__m256i>(wanted)));
+  return bitCast<V>(
+      _mm256_maskload_ps(static_cast<const float*>(source), bitCast<__m256i>(wanted)));
 }
 
 /// Zen takes longer for a masked store than for these three.

@@ -9,14 +9,18 @@
 
 namespace weftlt::cpu::WEFTLT_ISA {
 
-WEFTLT_INLINE void prefetch(std::uintptr_t address, bool intoL1 = false) {
+template <int kCacheLevel>
+WEFTLT_INLINE void prefetchInto(std::uintptr_t address) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr): a pointer may not go past the weight's end.
-  const auto* line = reinterpret_cast<const void*>(address);
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 4 - kCacheLevel);
+}
+
+WEFTLT_INLINE void prefetch(std::uintptr_t address, bool intoL1 = false) {
   // Narrower loops are too short to pay for the branch. Zen 4, which takes it, has time to spare.
   if (kVectorBytes == 64 && intoL1) [[likely]] {
-    __builtin_prefetch(line, 0, 3);
+    prefetchInto<1>(address);
   } else {
-    __builtin_prefetch(line, 0, 2);
+    prefetchInto<2>(address);
   }
 }
 
