@@ -138,6 +138,14 @@ struct Decode {
       WEFTLT_UNROLL
       for (Index i = 0; i < kVectors; ++i)
         unpackers[i].takeZeros(tile.zeros, row + places.rowOf(i));
+      // A step of so narrow a pass is too short to repay a branch.
+      if constexpr (kHasStreams && paces(kTokens) >= kChunkBytes / kCacheLineBytes) {
+        for (; chunks > kChunksPerTile && ahead.hasOnePanel(); chunks -= kChunksPerTile) {
+          addBurst<kTokens, kChunksPerTile>(weights, 0, tokens, sums, [&](Index /*chunks*/) WEFTLT_INLINE_LAMBDA { ahead.stepWithinLine(); });
+          weights += kChunksPerTile * kChunkBytes;
+          tokens += kChunksPerTile * kTokens * Unpacker::kSteps * kPieceBytes;
+        }
+      }
       do {
         if (kSharesPanel && ahead.hasOnePanel()) [[likely]] {
           ahead.stepThroughPanel();

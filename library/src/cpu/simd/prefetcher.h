@@ -93,6 +93,12 @@ class Prefetcher {
     address_ += 2 * halfStep_;
   }
 
+  /// The same for at least four steps to a chunk.
+  WEFTLT_INLINE void stepWithinLine() {
+    prefetch(address_);
+    address_ += 2 * halfStep_;
+  }
+
   /// As step(), for a loop that is at this chunk of the weight itself.
   ///
   /// On Zen 4 the hardware keeps up with a light loop, and touching every other line gains 5%,
