@@ -97,12 +97,24 @@ struct OuterProducts {
     const Stretch all = given;
     const T* weights = reinterpret_cast<const T*>(all.weights);
     Index row = 0;
-    for (; row + kPassRows <= all.rows; row += kPassRows, weights += all.rowStride)
-      pass<kTokens, kPassVectors>(all, weights, row, kWidth, all.results + row, all.resultStride);
+    wholePasses<kTokens, greater(kLeastChains / (kTokens * kPassVectors), 1)>(all, weights, row);
     if (row < all.rows) lastPass<kTokens, kPassVectors>(given, weights, row);
   }
 
  private:
+  static constexpr Index kLeastChains = 8;  // which hide a multiply-add's latency
+
+  /// So many side by side, and then fewer.
+  template <Index kTokens, Index kAtOnce>
+  WEFTLT_INLINE static void wholePasses(const Stretch& all, const T*& weights, Index& row) {
+    for (; row + kAtOnce * kPassRows <= all.rows; row += kAtOnce * kPassRows) {
+      pass<kTokens, kAtOnce * kPassVectors>(all, weights, row, kWidth, all.results + row,
+                                            all.resultStride);
+      weights += kAtOnce * all.rowStride;
+    }
+    if constexpr (kAtOnce > 1) wholePasses<kTokens, kAtOnce / 2>(all, weights, row);
+  }
+
   template <Index kTokens, Index kVectors>
   [[gnu::noinline]] static void lastPass(const Stretch& given, const T* weights, Index row) {
     const Index lanes = given.rows - row - (kVectors - 1) * kWidth;
@@ -150,8 +162,10 @@ struct OuterProducts {
     do {
       Words rows[kVectors];
       WEFTLT_UNROLL
-      for (Index i = 0; i < kVectors; ++i)
-        rows[i] = bitCast<Words>(loadSome(weights + i * kWidth, lanesOf(i)));
+      for (Index i = 0; i < kVectors; ++i) {
+        const T* own = weights + i / kPassVectors * all.rowStride + i % kPassVectors * kWidth;
+        rows[i] = bitCast<Words>(loadSome(own, lanesOf(i)));
+      }
       WEFTLT_UNROLL
       for (Index i = 0; i < kTokens * kVectors; ++i) {
         const auto token = broadcast(load<std::uint32_t>(tokens + i / kVectors * all.tokenStride));
