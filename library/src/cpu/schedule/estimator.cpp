@@ -13,8 +13,9 @@ constexpr double kReloading = 1.005;
 constexpr double kBusyReloading = 1.035;
 /// Each vector of f16 is converted on a port of the multiply-adds, once for six of them.
 constexpr double kConvertingHalves = 1.25;
-/// With 16 registers a panel takes several passes.
-constexpr double kSeveralPasses = 1.3;
+/// With 16 registers a panel takes several passes, which costs most if they convert f16.
+constexpr double kSeveralPasses = 1.14;
+constexpr double kSeveralPassesOfHalves = 1.4;
 /// A plain weight is swizzled again for each column.
 constexpr double kSwizzling = 0.03;
 /// A row's partial sums take as long to add up as this many chunks.
@@ -51,8 +52,9 @@ double Estimator::decodeRate(const Problem& problem) const {
   const bool widens =
       traits.kind == IsaTraits::general && elementBytes(expandedType(problem.weight.type)) == 2;
   double rate = widens || core.sharesPorts ? kBusyReloading : kReloading;
-  if (core.sharesPorts && problem.weight.type == WEFTLT_R_16F) rate = kConvertingHalves;
-  if (traits.registers < 32) rate = kSeveralPasses;
+  const bool halves = problem.weight.type == WEFTLT_R_16F;
+  if (core.sharesPorts && halves) rate = kConvertingHalves;
+  if (traits.registers < 32) rate = halves ? kSeveralPassesOfHalves : kSeveralPasses;
   const auto chunks =
       static_cast<double>(problem.k() + 1) / static_cast<double>(problem.weight.pieceLength());
   return rate + (problem.weight.swizzled ? 0 : kSwizzling) + kAddingUpChunks / chunks +
