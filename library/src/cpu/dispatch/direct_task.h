@@ -16,6 +16,9 @@ enum class DirectLoop : std::uint8_t {
   stagedOuterProducts
 };
 
+/// So many vectors of sums hide a multiply-add's latency.
+inline constexpr Index kLeastChains = 8;
+
 struct IsaUnit;
 
 /// Some rows times some tokens, in each of some batches.

@@ -1,6 +1,7 @@
 // The register tiles of the direct form.
 #pragma once
 
+#include "cpu/dispatch/direct_task.h"
 #include "cpu/simd/elements.h"
 
 namespace weftlt::cpu::WEFTLT_ISA::direct {
@@ -102,8 +103,6 @@ struct OuterProducts {
   }
 
  private:
-  static constexpr Index kLeastChains = 8;  // which hide a multiply-add's latency
-
   /// So many side by side, and then fewer.
   template <Index kTokens, Index kAtOnce>
   WEFTLT_INLINE static void wholePasses(const Stretch& all, const T*& weights, Index& row) {
