@@ -10,6 +10,7 @@
 #include "cpu/epilogue/amax.h"
 #include "cpu/simd/elements.h"
 #include "cpu/simd/prefetcher.h"
+#include "cpu/simd/simd_integer.h"
 #include "cpu/simd/vector_math.h"
 
 namespace weftlt::cpu::WEFTLT_ISA {
@@ -55,6 +56,24 @@ void evaluateAs(const Elementwise& work, std::byte* const* arrays, Index count) 
   }
 }
 
+constexpr std::size_t evenOfFirstOddOfSecond(std::size_t lane) {
+  return lane + lane % 2 * kLanes<std::uint16_t>;
+}
+
+/// narrowToBFloat16 of two vectors at once, into the low and the high halves of words. A NaN must
+/// show in its high half, as any does that comes from bf16 or from arithmetic.
+WEFTLT_INLINE HalfWords narrowToPairs(Floats first, Floats second) {
+  const auto mix = [](Words even, Words odd) WEFTLT_INLINE_LAMBDA {
+    return shuffle<kLanes<std::uint16_t>, evenOfFirstOddOfSecond>(bitCast<HalfWords>(even),
+                                                                  bitCast<HalfWords>(odd));
+  };
+  const HalfWords kept = mix(bitCast<Words>(first) >> 16, bitCast<Words>(second));
+  const HalfWords dropped = mix(bitCast<Words>(first), bitCast<Words>(second) << 16);
+  const auto roundsUp = bitCast<SignedHalfWords>((dropped | (kept & 1)) ^ 0x8000) > 0;
+  const auto isNan = bitCast<SignedHalfWords>(kept & 0x7FFF) > 0x7F80;
+  return (kept - bitCast<HalfWords>(roundsUp & ~isNan)) | (bitCast<HalfWords>(isNan) & 0x40);
+}
+
 /// One operation, from loads to store in registers.
 template <class T, class Functor>
 void evaluateSole(const Step& step, std::byte* const* arrays, Index count, bool streams) {
@@ -74,22 +93,36 @@ void evaluateSole(const Step& step, std::byte* const* arrays, Index count, bool 
     storeElements(output + first, 1, size,
                   apply([&](const T* input) { return loadElements(input + first, 1, size); }));
   };
+  // The order of the lanes does not matter, so bf16 needs no shuffle.
+  constexpr bool kInPairs = std::is_same_v<T, BFloat16>;
+  constexpr Index kWhole = kInPairs ? 2 * kStep : kStep;
+  const auto applyToWhole = [&](Index first) WEFTLT_INLINE_LAMBDA {
+    if constexpr (kInPairs) {
+      const auto applyToHalf = [&](Index half) WEFTLT_INLINE_LAMBDA {
+        return apply([&](const T* input) WEFTLT_INLINE_LAMBDA {
+          const auto pairs = load<Words>(input + first);
+          return bitCast<Floats>(half == 0 ? pairs << 16 : pairs & 0xFFFF0000U);
+        });
+      };
+      return narrowToPairs(applyToHalf(0), applyToHalf(1));
+    } else {
+      return narrowWhole<T>(
+          apply([&](const T* input) WEFTLT_INLINE_LAMBDA { return loadWhole<T>(input + first); }));
+    }
+  };
 
   const auto toAligned =
-      static_cast<Index>((0 - reinterpret_cast<std::uintptr_t>(output)) / sizeof(T) % kStep);
+      static_cast<Index>((0 - reinterpret_cast<std::uintptr_t>(output)) / sizeof(T) % kWhole);
   Index done = lesser(toAligned, count);
-  if (done > 0) applyToPart(0, done);
+  for (Index first = 0; first < done; first += kStep) applyToPart(first, done - first);
   for (; done + kChains * kStep <= count; done += kChains * kStep) {
-    decltype(narrowWhole<T>(Floats{})) results[kChains];
+    decltype(applyToWhole(0)) results[kChains * kStep / kWhole];
     WEFTLT_UNROLL
-    for (Index i = 0; i < kChains; ++i) {
-      results[i] = narrowWhole<T>(apply([&](const T* input) __attribute__((always_inline)) {
-        return loadWhole<T>(input + done + i * kStep);
-      }));
-    }
+    for (Index i = 0; i < kChains * kStep / kWhole; ++i)
+      results[i] = applyToWhole(done + i * kWhole);
     WEFTLT_UNROLL
-    for (Index i = 0; i < kChains; ++i) {
-      T* target = output + done + i * kStep;
+    for (Index i = 0; i < kChains * kStep / kWhole; ++i) {
+      T* target = output + done + i * kWhole;
       streams ? stream(target, results[i]) : store(target, results[i]);
     }
     WEFTLT_UNROLL
