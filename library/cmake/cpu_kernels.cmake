@@ -56,7 +56,9 @@ function(weftlt_add_cpu_kernels library emulated)
     weftlt_add_isa(${add} neon VECTOR_BYTES 16 FLAGS ${neon})
     weftlt_add_isa(${add} neondot VECTOR_BYTES 16 FLAGS ${neon} -march=armv8.2-a+dotprod
                    ${byte_dots})
+    weftlt_add_isa(${add} neoni8mm VECTOR_BYTES 16 FLAGS ${neon} -march=armv8.2-a+dotprod+i8mm
+                   -DWEFTLT_SQUARES ${byte_dots})
     weftlt_add_isa(${add} neonbf16 VECTOR_BYTES 16 FLAGS ${neon} -march=armv8.2-a+dotprod+bf16
-                   ${bf16_pairs})
+                   -DWEFTLT_SQUARES ${bf16_pairs})
   endif()
 endfunction()

@@ -55,8 +55,9 @@ weftLtStatus_t weftLtCreate(weftLtHandle_t* handle);
  *
  * A CPU handle reads two environment variables here. WEFTLT_NUM_THREADS is the first thread count.
  * WEFTLT_MAX_ISA rules out the kernels above scalar, avx2, avxvnni, avx512, avx512vnni, avx512bf16
- * or amx; or on Arm, above neon, neondot or neonbf16. Unless that rules AMX out, a CPU handle asks
- * Linux to let the process use it, after which a signal stack needs sysconf(_SC_MINSIGSTKSZ) bytes.
+ * or amx; or on Arm, above neon, neondot, neoni8mm or neonbf16. Unless that rules AMX out, a CPU
+ * handle asks Linux to let the process use it, after which a signal stack needs
+ * sysconf(_SC_MINSIGSTKSZ) bytes.
  */
 weftLtStatus_t weftLtCreateOn(weftLtHandle_t* handle, weftLtDeviceKind_t kind, int index);
 

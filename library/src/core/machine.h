@@ -20,7 +20,8 @@ enum Feature : std::uint32_t {
   kNeonDot = 1 << 5,
   kNeonBf16 = 1 << 6,
   kAmx = 1 << 7,  // for bf16 and int8, and with the system's permission
-  kAvxVnni = 1 << 8
+  kAvxVnni = 1 << 8,
+  kNeonI8mm = 1 << 9
 };
 using Features = std::uint32_t;
 

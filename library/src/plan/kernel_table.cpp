@@ -37,6 +37,7 @@ constexpr Kernel kKernels[] = {
     {53, "neon_direct", cpu::direct::kKernel<Isa::neon>},
     {61, "neondot_decode", cpu::kKernel<Isa::neondot, Form::decode>},
     {62, "neondot_prefill", cpu::kKernel<Isa::neondot, Form::prefill>},
+    {64, "neoni8mm_prefill", cpu::kKernel<Isa::neoni8mm, Form::prefill>},
     {71, "neonbf16_decode", cpu::kKernel<Isa::neonbf16, Form::decode>},
     {72, "neonbf16_prefill", cpu::kKernel<Isa::neonbf16, Form::prefill>},
 #ifdef WEFTLT_HAVE_CUDA

@@ -17,6 +17,7 @@ WEFTLT_DECLARE_ISA(avx512bf16)
 WEFTLT_DECLARE_ISA(amx)
 WEFTLT_DECLARE_ISA(neon)
 WEFTLT_DECLARE_ISA(neondot)
+WEFTLT_DECLARE_ISA(neoni8mm)
 WEFTLT_DECLARE_ISA(neonbf16)
 
 const Microkernel* microkernelOf(Isa isa, Form form, const Problem& problem) {
@@ -33,6 +34,7 @@ const Microkernel* microkernelOf(Isa isa, Form form, const Problem& problem) {
 #elif defined(__aarch64__)
     case Isa::neon: return neon::microkernel(form, problem);
     case Isa::neondot: return neondot::microkernel(form, problem);
+    case Isa::neoni8mm: return neoni8mm::microkernel(form, problem);
     case Isa::neonbf16: return neonbf16::microkernel(form, problem);
 #endif
     default: return nullptr;  // it is not in this build

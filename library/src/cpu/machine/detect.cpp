@@ -55,6 +55,7 @@ Features detectFeatures() {
 #elif defined(__aarch64__)
   Features features = kNeon;
   if ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0) features |= kNeonDot;
+  if ((getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0) features |= kNeonI8mm;
   if ((getauxval(AT_HWCAP2) & HWCAP2_BF16) != 0) features |= kNeonBf16;
   return features;
 #else
@@ -75,6 +76,11 @@ CoreTraits detectCoreTraits() {
             .hasSlowBFloat16Dots = true};
   constexpr unsigned kZen5 = 26;
   return {.fetchesIntoL1 = __builtin_cpu_is("amd") && family >= kZen5};
+#elif defined(__aarch64__)
+  std::uint64_t id = 0;
+  if ((getauxval(AT_HWCAP) & HWCAP_CPUID) != 0) asm volatile("mrs %0, midr_el1" : "=r"(id));
+  constexpr unsigned kApple = 0x61;
+  return {.hasSlowBFloat16Dots = (id >> 24 & 0xFF) == kApple};
 #else
   return {};
 #endif

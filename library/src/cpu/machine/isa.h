@@ -18,6 +18,7 @@ enum class Isa : std::uint8_t {
   amx,
   neon,
   neondot,
+  neoni8mm,
   neonbf16
 };
 
@@ -33,6 +34,8 @@ struct IsaTraits {
   /// Relative rates of multiply-adds: on weights that are floats, and on a vector of others.
   double floatSpeed;
   double vectorSpeed;
+  /// Whether its prefill multiplies two tokens in each instruction.
+  bool hasSquares = false;
 };
 
 inline constexpr auto kIsas = std::to_array<IsaTraits>({
@@ -46,7 +49,8 @@ inline constexpr auto kIsas = std::to_array<IsaTraits>({
     {"amx", kAvx2 | kAvx512 | kAvx512Vnni | kAvx512Bf16 | kAmx, IsaTraits::plates, 32, 64, 6, 6},
     {"neon", kNeon, IsaTraits::general, 32, 16, 2, 2},
     {"neondot", kNeon | kNeonDot, IsaTraits::byteDots, 32, 16, 2, 2},
-    {"neonbf16", kNeon | kNeonDot | kNeonBf16, IsaTraits::bfloat16Pairs, 32, 16, 3, 2},
+    {"neoni8mm", kNeon | kNeonDot | kNeonI8mm, IsaTraits::byteDots, 32, 16, 2, 2, true},
+    {"neonbf16", kNeon | kNeonDot | kNeonBf16, IsaTraits::bfloat16Pairs, 32, 16, 3, 2, true},
 });
 
 inline constexpr const char* kLacksInstructions =
@@ -55,7 +59,8 @@ inline constexpr const char* kLacksInstructions =
 constexpr const IsaTraits& traitsOf(Isa isa) { return kIsas[static_cast<std::size_t>(isa)]; }
 
 /// Those that have never run on real hardware.
-inline constexpr std::array kUnprovenIsas{Isa::avxvnni, Isa::neon, Isa::neondot, Isa::neonbf16};
+inline constexpr std::array kUnprovenIsas{Isa::avxvnni, Isa::neon, Isa::neondot, Isa::neoni8mm,
+                                          Isa::neonbf16};
 
 /// The last in the table that the machine has. Tuning files are keyed by its name.
 inline Isa bestIsa(const Machine& machine) {

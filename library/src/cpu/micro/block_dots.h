@@ -92,6 +92,22 @@ struct Terms {
   }
 
  private:
+  WEFTLT_INLINE static Words codesOf(const UnpackedChunk& chunk, Index word) {
+    return kUse == CodeUse::signedBytes ? chunk.codes[word] ^ 0x80808080U : chunk.codes[word];
+  }
+
+  template <Index kTokens, Index kVectors>
+  WEFTLT_INLINE static void sumSquares(const UnpackedChunk* chunks, const Record* records,
+                                       int first, Words* sums) {
+    Squares<Words, kTokens, kVectors> squares(sums);
+    WEFTLT_UNROLL
+    for (int word = first; word < first + kWords; word += 2) {
+      squares.add([&](Index vector, Index half)
+                      WEFTLT_INLINE_LAMBDA { return codesOf(chunks[vector], word + half); },
+                  [&](Index token) WEFTLT_INLINE_LAMBDA { return records[token].codes + word; });
+    }
+  }
+
   template <Index kTokens, Index kVectors>
   WEFTLT_INLINE static void sumTerm(const UnpackedChunk* chunks, const Record* records, int term,
                                     Words* sums) {
@@ -101,12 +117,12 @@ struct Terms {
     WEFTLT_UNROLL
     for (Index i = 0; i < kTokens * kVectors; ++i)
       sums[i] = hasStart ? broadcast(records[i / kVectors].starts[term]) : Words{};
+    if constexpr (kHasSquares) return sumSquares<kTokens, kVectors>(chunks, records, first, sums);
     WEFTLT_UNROLL
     for (int step = first; step < first + kWords * kSteps; ++step) {
       WEFTLT_UNROLL
       for (Index i = 0; i < kTokens * kVectors; ++i) {
-        Words codes = chunks[i % kVectors].codes[step / kSteps];
-        if (kUse == CodeUse::signedBytes) codes ^= 0x80808080U;
+        const Words codes = codesOf(chunks[i % kVectors], step / kSteps);
         const Words token = broadcast(records[i / kVectors].codes[step]);
         if constexpr (kWidens) {
           const auto pairs = bitCast<HalfWords>(codes);

@@ -227,7 +227,11 @@ constexpr TileKernel kValues{{.run = runTask,
 const Microkernel* blockKernel([[maybe_unused]] Form form, const Problem& problem) {
   const Microkernel* kernel = nullptr;
   blocks::All::visit(problem.weight.type, [&]<class Format>(Format) {
-    kernel = dotKernel<Format>(problem);
+    if constexpr (kHasDecode) {
+      kernel = dotKernel<Format>(problem);
+    } else {
+      kernel = &kDots<Format>;
+    }
 #ifndef WEFTLT_BYTE_DOTS
     // With no dot product, AVX-512 has only two ports, which multiply wide codes sooner as floats.
     const bool floatsAreFaster =

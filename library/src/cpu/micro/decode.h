@@ -141,7 +141,9 @@ struct Decode {
       // A step of so narrow a pass is too short to repay a branch.
       if constexpr (kHasStreams && paces(kTokens) >= kChunkBytes / kCacheLineBytes) {
         for (; chunks > kChunksPerTile && ahead.hasOnePanel(); chunks -= kChunksPerTile) {
-          addBurst<kTokens, kChunksPerTile>(weights, 0, tokens, sums, [&](Index /*chunks*/) WEFTLT_INLINE_LAMBDA { ahead.stepWithinLine(); });
+          addBurst<kTokens, kChunksPerTile>(weights, 0, tokens, sums,
+                                            [&](Index /*chunks*/)
+                                                WEFTLT_INLINE_LAMBDA { ahead.stepWithinLine(); });
           weights += kChunksPerTile * kChunkBytes;
           tokens += kChunksPerTile * kTokens * Unpacker::kSteps * kPieceBytes;
         }

@@ -41,10 +41,13 @@ constexpr TileKernel describeForm() {
 }
 
 template <class Unpacker, class DecodeUnpacker = Unpacker>
-const Microkernel* kernelWith(Form form) {
-  static constexpr TileKernel kDecode = describeForm<Decode<DecodeUnpacker>>();
+const Microkernel* kernelWith([[maybe_unused]] Form form) {
+  if constexpr (kHasDecode) {
+    static constexpr TileKernel kDecode = describeForm<Decode<DecodeUnpacker>>();
+    if (form == Form::decode) return &kDecode;
+  }
   static constexpr TileKernel kPrefill = describeForm<Prefill<Unpacker>>();
-  return form == Form::decode ? &kDecode : &kPrefill;
+  return &kPrefill;
 }
 
 template <class Unpacker>
@@ -68,7 +71,7 @@ const Microkernel* nibbleKernel(Form form, const Problem& problem) {
 #if defined(WEFTLT_BYTE_DOTS)
 
 const Microkernel* microkernel(Form form, const Problem& problem) {
-  if (!multipliesIntegers(problem)) return nullptr;
+  if (!multipliesIntegers(problem) || (form == Form::decode && !kHasDecode)) return nullptr;
   if (isBlockType(problem.weight.type)) return blockKernel(form, problem);
   if (isNibble(problem.weight.type)) return nibbleKernel<NibblesAsBytes>(form, problem);
   const bool unsignedTokens = problem.tokens.type == WEFTLT_R_8U;

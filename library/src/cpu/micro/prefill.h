@@ -5,6 +5,7 @@
 #include "cpu/micro/tile.h"
 #include "cpu/simd/arithmetic.h"
 #include "cpu/simd/prefetcher.h"
+#include "cpu/simd/squares.h"
 #include "cpu/unpack/transpose_chunk.h"
 
 namespace weftlt::cpu::WEFTLT_ISA {
@@ -85,6 +86,25 @@ struct OuterProduct {
     if (word < 2) prefetch(later + word * kCacheLineBytes, true);
   }
 
+  template <Index kTokens, Index kVectors>
+  WEFTLT_INLINE static void sumSquares(const Word*& weights, const Word*& tokens, const Word* end,
+                                       Prefetcher& ahead, Vector<Sum>* sums) {
+    Squares<Vector<Sum>, kTokens, kVectors> squares(sums);
+    do {
+      ahead.step();
+      WEFTLT_UNROLL
+      for (Index word = 0; word < kStepWords; word += 2) {
+        squares.add(
+            [&](Index vector, Index half) WEFTLT_INLINE_LAMBDA {
+              return load<Words>(weights + (word + half) * kStripRows + vector * kLanes<Sum>);
+            },
+            [&](Index token) WEFTLT_INLINE_LAMBDA { return tokens + token * kStepWords + word; });
+      }
+      weights += kStepWords * kStripRows;
+      tokens += kStepWords * kTokens;
+    } while (tokens != end);
+  }
+
   template <Index kTokens, Index kVectors, bool kScaled, bool kFetchesFromL2 = false>
   [[gnu::noinline]] static void multiplyPass(const Tile& given, Index steps, Index row,
                                              Prefetcher& prefetcher) {
@@ -95,6 +115,8 @@ struct OuterProduct {
 
     const auto sumRun = [&](Vector<Sum>* sums, Index /*row*/, Index chunks) WEFTLT_INLINE_LAMBDA {
       const Word* end = tokens + chunks * steps * kStepWords * kTokens;
+      if constexpr (kHasSquares)
+        return sumSquares<kTokens, kVectors>(weights, tokens, end, ahead, sums);
       do {
         ahead.step();
         WEFTLT_UNROLL
@@ -135,7 +157,7 @@ struct Prefill {
     return kStripRows / Loop::kPassRows * Unpacker::kSteps;
   }
 
-  /// Writes the strip as [step][word][row].
+  /// Writes the strip as [step][word][row]. For squares, the words are then paired.
   static const std::byte* stage(const Matrix& strip, const Tile& tile, std::byte* scratch,
                                 Prefetcher& /*ahead*/) {
     Unpacker unpacker{tile.weightType};
@@ -148,8 +170,14 @@ struct Prefill {
         unpacker.takeZeros(tile.zeros, runRow);
         for (const Index end = lesser(chunk + tile.runChunks, chunks); chunk < end; ++chunk) {
           Word* first = staged + chunk * Unpacker::kSteps * Loop::kStepWords * kStripRows;
+          Vector<Word> before{};
           transposeChunk<Word>(unpacker, pieces + chunk * kChunkBytes,
                                [&](Index word, Vector<Word> words) WEFTLT_INLINE_LAMBDA {
+                                 if constexpr (kHasSquares) {
+                                   if (word % 2 == 0) return void(before = words);
+                                   pairWords(before, words);
+                                   store(first + (word - 1) * kStripRows, before);
+                                 }
                                  store(first + word * kStripRows, words);
                                });
         }

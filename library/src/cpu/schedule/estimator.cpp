@@ -33,6 +33,13 @@ constexpr double kExposed = 0.01;
 /// What a core that has slow bf16 dot products takes for one.
 constexpr double kSlowDots = 4;
 
+/// What prefill pays for so many. A square takes as long as a dot product, but for its shuffles.
+double prefillTokens(Isa isa, Index tokens) {
+  constexpr double kSquare = 1.2;
+  return traitsOf(isa).hasSquares ? kSquare * static_cast<double>(ceilDiv(tokens, 2))
+                                  : static_cast<double>(tokens);
+}
+
 /// For one vector of the weight. Decode stages it for each tile, but only prefill's leaves the
 /// core.
 double plateInstructions(const Microkernel& kernel, Index tokens) {
@@ -77,7 +84,7 @@ double Estimator::instructions(const Microkernel& kernel, const Problem& problem
                                       : 0;
   if (kernel.stagedBytes > 0) {
     const double staging = tokenCount > kernel.streamedTokens ? kernel.stageOps : 0;
-    const double multiplying = tokens * (products + scaling / 4);
+    const double multiplying = prefillTokens(isa, tokenCount) * products + tokens * scaling / 4;
     return unpacking + staging + std::max(multiplying, kReading + kExposed * multiplying);
   }
   // In place it scales four partial sums of each row, or fewer where the lanes are rows.
@@ -101,7 +108,8 @@ double Estimator::time(Form form, const Problem& problem, Index tokens) const {
   if (!floats)
     return instructions(*microkernelOf(isa, form, problem), problem, tokens) / traits.vectorSpeed;
   const auto count = static_cast<double>(tokens);
-  return (form == Form::decode ? decodeRate(problem) * count : count + kStagingTokens) /
+  return (form == Form::decode ? decodeRate(problem) * count
+                               : prefillTokens(isa, tokens) + kStagingTokens) /
          traits.floatSpeed;
 }
 

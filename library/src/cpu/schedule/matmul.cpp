@@ -18,9 +18,10 @@ bool weightIsB(const Problem& problem) {
   return !problem.batchInvariant && problem.m() < problem.n() && storesSuit;
 }
 
-/// The set whose decode takes the smaller experts of a set's prefill. AMX may have none.
+/// The set whose decode takes the smaller experts of a set's prefill. AMX and i8mm may have none.
 Isa decoderOf(Isa isa, const Problem& problem) {
   if (microkernelOf(isa, Form::decode, problem) != nullptr) return isa;
+  if (isa == Isa::neoni8mm) return Isa::neondot;
   return multipliesIntegers(problem) ? Isa::avx512vnni : Isa::avx512;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/simd/simd_integer.h"
+#include "cpu/simd/squares.h"
 #include "layout/block_order.h"
 
 namespace weftlt::cpu::WEFTLT_ISA {
@@ -49,6 +50,11 @@ WEFTLT_INLINE void unpackChunk(const VectorBlock& block, int chunk, UnpackedChun
   WEFTLT_UNROLL
   for (int word = 0; word < kChunkWords; ++word)
     unpacked.codes[word] = Format::codes(block, chunk * kChunkDepth + 4 * word);
+  if constexpr (kHasSquares) {
+    WEFTLT_UNROLL
+    for (int word = 0; word < kChunkWords; word += 2)
+      pairWords(unpacked.codes[word], unpacked.codes[word + 1]);
+  }
   WEFTLT_UNROLL
   for (int group = 0; group < kGroups; ++group) {
     unpacked.scales[group] = Format::scale(block, chunk * kGroups + group);

@@ -19,7 +19,7 @@ WEFTLT_INLINE void transposeChunk(const Unpacker& unpacker, const std::byte* pie
   for (Index i = 0; i < kWords; ++i) {
     Words raw{};
     if constexpr (kLoadsPairs) {
-      using Piece = VectorOf<std::uint64_t, 2>;
+      using Piece = VectorOf<std::uint64_t, kVectorBytes / kPieceBytes>;
       raw = bitCast<Words>(join(load<Piece>(pieces + i * kPieceBytes),
                                 load<Piece>(pieces + (i + kWords) * kPieceBytes)));
     } else {
