@@ -243,15 +243,17 @@ class SuiteRun {
   void tiny() {
     GemmSpec spec = GemmSpec::linear(WEFTLT_R_32F, 16, 1, 16);
     spec.bias = true;
-    const Gemm gemm(device_, spec);
+    Gemm gemm(device_, spec);
     const Outcome outcome =
         hold(device_, {{"", [&] { callAsPyTorchDoes(gemm); }}}, options_.rounds);
+    const Outcome planned = hold(device_, {{"", plannedCall(gemm)}}, options_.rounds);
     add({{"model", "-"},
          {"layer", "tiny"},
          {"m", spec.m},
          {"k", spec.k},
          {"n", spec.n},
          {"us", outcome.seconds * 1e6},
+         {"planned_us", planned.seconds * 1e6},
          {"verified", gemm.judge().passed()}},
         gemm);
   }

@@ -133,7 +133,8 @@ def sections(suite: dict[str, Any]) -> Iterable[tuple[str, str]]:
             "A tiny call",
             (
                 f"16 x 1 x 16 takes {cell['us']:.2f} microseconds, with its descriptors made "
-                "and freed and the heuristic asked, as PyTorch does.\n"
+                "and freed and the heuristic asked, as PyTorch does. From a kept plan it "
+                f"takes {cell['planned_us']:.2f}.\n"
             ),
         )
 

@@ -1,5 +1,7 @@
 #include "bench/tiny_call.h"
 
+#include <memory>
+
 namespace weftlt::bench {
 
 using client::check;
@@ -47,6 +49,17 @@ void callAsPyTorchDoes(const client::Gemm& gemm) {
   check(weftLtMatmulPreferenceDestroy(preference));
   for (weftLtMatrixLayout_t layout : {a, b, d}) check(weftLtMatrixLayoutDestroy(layout));
   check(weftLtMatmulDescDestroy(desc));
+}
+
+std::function<void()> plannedCall(client::Gemm& gemm) {
+  weftLtMatmulPlan_t plan = nullptr;
+  const auto a = gemm.packedA.layout(), b = gemm.b.layout(), d = gemm.d.layout();
+  check(weftLtMatmulPlanCreate(gemm.device(), gemm.desc(), a, b, d, d, nullptr, 0, 0, &plan));
+  return [&gemm, kept = std::shared_ptr<weftLtMatmulPlan>(plan, weftLtMatmulPlanDestroy)] {
+    const float one = 1, zero = 0;
+    check(weftLtMatmulPlanRun(kept.get(), &one, gemm.packedA.data, gemm.b.data, &zero, gemm.d.data,
+                              gemm.d.data, nullptr, 0, nullptr));
+  };
 }
 
 }  // namespace weftlt::bench
