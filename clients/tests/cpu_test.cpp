@@ -265,13 +265,15 @@ TEST(CpuDispatch, OffersAndPrefersByteDotProductsWhereTheCpuHasThem) {
 #elif defined(__aarch64__)
   if (!vnni && (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0)
     expected = {{61, "neondot_decode"}, {62, "neondot_prefill"}};
+  if (!vnni && (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0)
+    expected.emplace_back(64, "neoni8mm_prefill");
 #endif
   if (vnni) expected = {{41, "avx512vnni_decode"}, {42, "avx512vnni_prefill"}};
 
   const ScopedVariable noLimit("WEFTLT_MAX_ISA", "");
   auto offered = kernelsOfCpu(WEFTLT_R_8I);
   std::erase_if(offered, [](const auto& kernel) {
-    return !kernel.second.starts_with("avx512vnni") && !kernel.second.starts_with("neondot");
+    return !kernel.second.starts_with("avx512vnni") && kernel.first / 10 != 6;
   });
   EXPECT_EQ(offered, expected);
   if (expected.empty()) return;
@@ -280,7 +282,12 @@ TEST(CpuDispatch, OffersAndPrefersByteDotProductsWhereTheCpuHasThem) {
   spec.computeType = WEFTLT_COMPUTE_32F_FAST_8I;
   for (const auto type : {WEFTLT_R_8I, WEFTLT_R_4I}) {
     spec.a.type = type;
+    spec.n = 4;
     EXPECT_EQ(client::idOf(Gemm(cpuWith(1), spec).algos()[0].algo), expected[0].first);
+    spec.n = 48;
+    if (expected.back().first == 64) {
+      EXPECT_EQ(client::idOf(Gemm(cpuWith(1), spec).algos()[0].algo), 64);
+    }
   }
 }
 
@@ -306,6 +313,27 @@ TEST(CpuDirect, IsExactInEveryOrderAcrossItsSpansAndTasksWithTheSameBitsOnAnyThr
             ASSERT_EQ(alone.judge({.columns = 9}).inexact, 0) << describe(spec);
           }
         }
+      }
+    }
+  }
+}
+
+TEST(CpuDecode, GivesAPackedWeightThePlainOnesBitsHoweverItsPanelsFallIntoStreams) {
+  for (int n = 1; n <= 5; ++n) {
+    // Panels that fill no round of streams, and chunks that fill no burst.
+    for (const auto& [m, k] : {std::array{2 * 9, 5}, {2 * 53, 75}, {2 * 391, 213}}) {
+      GemmSpec spec = layer(kTypes[(n + k) % 3], m, n, k);
+      spec.d.type = WEFTLT_R_32F;
+      spec.activation = n % 2 == 0 ? Activation::swiglu : Activation::none;
+      spec.batchInvariant = true;  // which keeps to decode
+      Gemm alone(cpuWith(1), spec), together(cpuWith(3), spec);
+      spec.a.swizzle = false;
+      Gemm plain(cpuWith(1), spec);
+      for (const auto& algo : alone.algos()) {
+        for (Gemm* gemm : {&alone, &together, &plain}) gemm->run(&algo.algo);
+        ASSERT_EQ(alone.judge().firstWrong, "");
+        ASSERT_TRUE(std::ranges::equal(alone.d.buffer, together.d.buffer)) << describe(spec);
+        ASSERT_TRUE(std::ranges::equal(alone.d.buffer, plain.d.buffer)) << describe(spec);
       }
     }
   }

@@ -1,6 +1,7 @@
 // Elementwise operations, and expressions outside a matmul.
 #include <cmath>
 #include <limits>
+#include <numeric>
 
 #include "tests/support.h"
 
@@ -144,6 +145,25 @@ TEST_P(Elementwise, GatesTwoViewsOfOneTensorAlsoInPlace) {
       const Tensor up = both.view({5, half}, {2 * half, step}, step == 1 ? half : 1);
       expectRight(device, kSwiglu, {gate, up}, Tensor(device, GetParam(), {5, half}));
       expectRight(device, kSwiglu, {gate, up}, step == 1 ? gate : up);
+    }
+  }
+}
+
+TEST(CpuElementwise, RoundsAProductOfEveryBFloat16ToNearestEven) {
+  constexpr std::int64_t kCount = 1 << 16;
+  for (const char* isa : {"scalar", "avx2", "avx512"}) {
+    const ScopedVariable limit("WEFTLT_MAX_ISA", isa);
+    const Device device(client::Backend::cpu);
+    const Tensor all(device, WEFTLT_R_16BF, {kCount}), output(device, WEFTLT_R_16BF, {kCount});
+    std::iota(reinterpret_cast<std::uint16_t*>(all.data),
+              reinterpret_cast<std::uint16_t*>(all.data) + kCount, 0);
+    // It makes ties of many, and takes the largest past infinity.
+    constexpr double kFactor = 1.5;
+    check(call(device, WEFTLT_ELEMENTWISE_MUL,
+               {all, withValues(device, WEFTLT_R_16BF, {}, {kFactor})}, output));
+    for (std::int64_t i = 0; i < kCount; ++i) {
+      const double expected = reference::rounded(WEFTLT_R_16BF, all.get({i}) * kFactor);
+      ASSERT_THAT(output.get({i}), testing::NanSensitiveDoubleEq(expected)) << isa << " " << i;
     }
   }
 }

@@ -74,6 +74,8 @@ TEST(CpuChoice, FollowsTheCore) {
   EXPECT_EQ(choiceOf(kSkylake, WEFTLT_R_16F, 64), "avx512_prefill");
   EXPECT_EQ(choiceOf({kSkylake.features, kServer}, WEFTLT_R_16F, 64), "avx512_decode");
   EXPECT_EQ(choiceOf(kZen3, WEFTLT_R_32F, 64), "avx2_prefill");
+  EXPECT_EQ(choiceOf(kZen3, WEFTLT_R_16BF, 24), "avx2_decode");
+  EXPECT_EQ(choiceOf(kZen3, WEFTLT_R_16F, 24), "avx2_prefill");
   // Wide codes, with no dot product.
   EXPECT_EQ(choiceOf(kSkylake, WEFTLT_R_Q8_0, 4), "avx512_decode");
   EXPECT_EQ(choiceOf(kSkylake, WEFTLT_R_Q8_0, 512), "avx512_prefill");
