@@ -59,6 +59,10 @@ add_library(weftlt_common OBJECT
   src/api/status.cpp
   src/api/tensor.cpp
   src/api/transform.cpp
+  src/compat/codes.cpp
+  src/compat/cublaslt.cpp
+  src/compat/hipblaslt.cpp
+  src/compat/matmul.cpp
   src/core/cores.cpp
   src/core/elementwise.cpp
   src/core/environment.cpp
@@ -90,6 +94,7 @@ add_library(weftlt_common OBJECT
 target_link_libraries(weftlt_common PRIVATE weftlt_options)
 # For CMAKE_UNITY_BUILD: their private names clash with their neighbours'.
 set_source_files_properties(src/api/bench_command.cpp src/cpu/tensor/copy.cpp src/cpu/tensor/recode.cpp
+  src/compat/cublaslt.cpp src/compat/hipblaslt.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # GCC clears and copies large structs with string instructions, which are slow to start. Its
 # tuning for Zen does not.
@@ -132,5 +137,13 @@ if(WEFTLT_BUILD_TESTS AND NOT WEFTLT_DEVICE_TESTS_ONLY)
   weftlt_add_library(weftlt_emulated EMULATED)
 endif()
 
-include(cmake/compat.cmake)
+# cublasLt.h and hipblaslt/hipblaslt.h, whose functions are in the library.
+add_library(weftlt_compat INTERFACE)
+add_library(weftlt::compat ALIAS weftlt_compat)
+set_target_properties(weftlt_compat PROPERTIES EXPORT_NAME compat)
+target_link_libraries(weftlt_compat INTERFACE weftlt)
+target_include_directories(weftlt_compat INTERFACE
+  $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include/weftlt/compat>
+  $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/weftlt/compat>)
+
 include(cmake/install.cmake)

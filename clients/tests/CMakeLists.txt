@@ -55,6 +55,8 @@ set_tests_properties(gpu.device PROPERTIES
   ENVIRONMENT "${seeded};WEFTLT_TEST_BACKEND=cuda" SKIP_RETURN_CODE 77)
 add_test(NAME clients COMMAND weftlt-client-tests)
 
+add_subdirectory(compat)
+
 add_test(NAME cpu.logged COMMAND weftlt-tests
   --gtest_filter=-Gpu*:Cpu*:Property.*:Quantised.*:*/f16:*/f32:*/f64:Blocks.*)
 set_tests_properties(cpu.logged PROPERTIES ENVIRONMENT "WEFTLT_LOG_MASK=63;WEFTLT_LOG_FILE=/dev/null")

@@ -5,7 +5,6 @@
 #include <array>
 #include <cstdint>
 #include <cstdlib>
-#include <string_view>
 
 namespace {
 
@@ -15,27 +14,27 @@ void check(cublasStatus_t status) {
 
 /// 16 products of FP8 ones and a bias of 1, whose type is left to the default.
 float sumWithDefaultBias(cublasLtHandle_t handle) {
-  constexpr std::string_view kPeer = "cublas";  // renamed with the rest, for the other peer
   const std::uint16_t bf16One = 0x3F80;
   const float one = 1, zero = 0;
-  const void* bias = kPeer[0] == 'c' ? static_cast<const void*>(&bf16One) : &one;
+  const void* bias = &bf16One;
   const cublasLtEpilogue_t epilogue = CUBLASLT_EPILOGUE_BIAS;
   std::array<std::uint8_t, 16> ones{};
   ones.fill(0x38);
   float sum = 0;
 
   cublasLtMatmulDesc_t desc;
-  cublasLtMatrixLayoutOpaque_t a, b, d;
+  cublasLtMatrixLayout_t a, b, d;
   check(cublasLtMatmulDescCreate(&desc, CUBLAS_COMPUTE_32F, CUDA_R_32F));
   check(cublasLtMatmulDescSetAttribute(desc, CUBLASLT_MATMUL_DESC_EPILOGUE, &epilogue,
                                        sizeof epilogue));
   check(
       cublasLtMatmulDescSetAttribute(desc, CUBLASLT_MATMUL_DESC_BIAS_POINTER, &bias, sizeof bias));
-  check(cublasLtMatrixLayoutInit(&a, CUDA_R_8F_E4M3, 1, 16, 1));
-  check(cublasLtMatrixLayoutInit(&b, CUDA_R_8F_E4M3, 16, 1, 16));
-  check(cublasLtMatrixLayoutInit(&d, CUDA_R_32F, 1, 1, 1));
-  check(cublasLtMatmul(handle, desc, &one, ones.data(), &a, ones.data(), &b, &zero, &sum, &d, &sum,
-                       &d, nullptr, nullptr, 0, nullptr));
+  check(cublasLtMatrixLayoutCreate(&a, CUDA_R_8F_E4M3, 1, 16, 1));
+  check(cublasLtMatrixLayoutCreate(&b, CUDA_R_8F_E4M3, 16, 1, 16));
+  check(cublasLtMatrixLayoutCreate(&d, CUDA_R_32F, 1, 1, 1));
+  check(cublasLtMatmul(handle, desc, &one, ones.data(), a, ones.data(), b, &zero, &sum, d, &sum, d,
+                       nullptr, nullptr, 0, nullptr));
+  for (auto* layout : {a, b, d}) check(cublasLtMatrixLayoutDestroy(layout));
   check(cublasLtMatmulDescDestroy(desc));
   return sum;
 }

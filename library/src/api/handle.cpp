@@ -1,6 +1,8 @@
 #include "api/handle.h"
 
+#include <map>
 #include <memory>
+#include <mutex>
 
 #include "api/guard.h"
 #include "api/registry.h"
@@ -37,6 +39,18 @@ Context& api::contextOf(weftLtHandle_t handle) {
   Context* context = handles.find(handle);
   if (context == nullptr) refuse(handle);
   return *context;
+}
+
+bool api::isOwnHandle(weftLtHandle_t handle) { return handles.issued(handle); }
+
+weftLtHandle_t api::sharedHandle() {
+  static std::mutex mutex;
+  static auto* const shared = new std::map<std::optional<int>, weftLtHandle_t>;
+  const std::optional<int> gpu = plan::defaultGpu();
+  const std::scoped_lock lock(mutex);
+  weftLtHandle_t& handle = (*shared)[gpu];
+  if (handle == nullptr) create(&handle, plan::openDefaultDevice);
+  return handle;
 }
 
 weftLtStatus_t weftLtCreate(weftLtHandle_t* handle) {

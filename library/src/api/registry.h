@@ -35,6 +35,9 @@ class Registry {
     return slot != nullptr ? slot->load(std::memory_order_acquire) : nullptr;
   }
 
+  /// Whether `opaque` came from add(), even if it has been removed since.
+  bool issued(const Opaque* opaque) { return slotAt(opaque) != nullptr; }
+
   /// Null where find() would be.
   std::unique_ptr<Object> remove(const Opaque* opaque) {
     Slot* slot = slotAt(opaque);

@@ -51,12 +51,17 @@ void openDevice(Context& context, weftLtDeviceKind_t kind, int index) {
        "; it must be WEFTLT_DEVICE_CPU or WEFTLT_DEVICE_CUDA");
 }
 
-void openDefaultDevice(Context& context) {
+std::optional<int> defaultGpu() {
 #ifdef WEFTLT_HAVE_CUDA
-  if (const auto index = cuda::currentUsableDevice())
-    return openDevice(context, WEFTLT_DEVICE_CUDA, *index);
+  return cuda::currentUsableDevice();
+#else
+  return std::nullopt;
 #endif
-  openDevice(context, WEFTLT_DEVICE_CPU, 0);
+}
+
+void openDefaultDevice(Context& context) {
+  const std::optional<int> gpu = defaultGpu();
+  openDevice(context, gpu ? WEFTLT_DEVICE_CUDA : WEFTLT_DEVICE_CPU, gpu.value_or(0));
 }
 
 void setThreadCount(Context& context, int threads) {

@@ -1,6 +1,8 @@
 // What each kind of device does besides matmul.
 #pragma once
 
+#include <optional>
+
 #include "core/block_copy.h"
 #include "core/context.h"
 #include "core/elementwise.h"
@@ -12,6 +14,9 @@ namespace weftlt::plan {
 
 /// Fills `context` for one device, or throws why it cannot be used.
 void openDevice(Context& context, weftLtDeviceKind_t kind, int index);
+
+/// The current CUDA device, if it is usable.
+std::optional<int> defaultGpu();
 
 void openDefaultDevice(Context& context);
 

@@ -1,0 +1,352 @@
+// The calls that programs make of hipBLASLt.
+#include <hipblaslt/hipblaslt-ext-op.h>
+#include <hipblaslt/hipblaslt-ext.hpp>
+
+#include <array>
+
+#include "tests/compat/values.h"
+
+namespace weftlt::test::hipblas {
+namespace {
+
+namespace ext = hipblaslt_ext;
+
+constexpr hipblasStatus_t kDone = HIPBLAS_STATUS_SUCCESS;
+
+/// D = A' * B + beta * C.
+struct Matmul {
+  Matmul(hipDataType typeA, hipDataType typeB, hipDataType typeD, int m, int n, int k)
+      : a(typeA, k, m), b(typeB, k, n), c(typeD, m, n), d(typeD, m, n) {
+    EXPECT_EQ(hipblasLtCreate(&handle), kDone);
+    EXPECT_EQ(hipblasLtMatmulDescCreate(&desc, HIPBLAS_COMPUTE_32F, HIP_R_32F), kDone);
+    set(HIPBLASLT_MATMUL_DESC_TRANSA, HIPBLAS_OP_T);
+    hipblasLtMatrixLayoutCreate(&layoutA, typeA, k, m, k);
+    hipblasLtMatrixLayoutCreate(&layoutB, typeB, k, n, k);
+    hipblasLtMatrixLayoutCreate(&layoutD, typeD, m, n, m);
+  }
+  Matmul(const Matmul&) = delete;
+  ~Matmul() {
+    for (auto* layout : {layoutA, layoutB, layoutD}) hipblasLtMatrixLayoutDestroy(layout);
+    hipblasLtMatmulDescDestroy(desc);
+    hipblasLtDestroy(handle);
+  }
+
+  template <class T>
+  void set(hipblasLtMatmulDescAttributes_t attribute, T value) {
+    EXPECT_EQ(hipblasLtMatmulDescSetAttribute(desc, attribute, &value, sizeof value), kDone);
+  }
+
+  template <class T>
+  static void set(hipblasLtMatrixLayout_t layout, hipblasLtMatrixLayoutAttribute_t attribute,
+                  T value) {
+    EXPECT_EQ(hipblasLtMatrixLayoutSetAttribute(layout, attribute, &value, sizeof value), kDone);
+  }
+
+  hipblasStatus_t run(const hipblasLtMatmulAlgo_t* algo = nullptr) {
+    return hipblasLtMatmul(handle, desc, &alpha, a.data(), layoutA, b.data(), layoutB, &beta,
+                           c.data(), layoutD, d.data(), layoutD, algo, nullptr, 0, nullptr);
+  }
+
+  void expectRun(const Element& truth, const hipblasLtMatmulAlgo_t* algo = nullptr) {
+    ASSERT_EQ(run(algo), kDone) << weftLtGetLastErrorMessage();
+    expectValues(d, truth);
+  }
+
+  double product(int m, int n) const { return alpha * dot(a, b, m, n) + beta * c(m, n); }
+
+  ext::GemmInputs inputs() { return {a.data(), b.data(), c.data(), d.data(), &alpha, &beta}; }
+
+  Values a, b, c, d;
+  float alpha = 1, beta = 0;
+  hipblasLtHandle_t handle = nullptr;
+  hipblasLtMatmulDesc_t desc = nullptr;
+  hipblasLtMatrixLayout_t layoutA = nullptr, layoutB = nullptr, layoutD = nullptr;
+};
+
+TEST(HipblasLt, ReadsEveryFnuzCode) {
+  for (const hipDataType type : {HIP_R_8F_E4M3_FNUZ, HIP_R_8F_E5M2_FNUZ}) {
+    Matmul matmul(type, HIP_R_32F, HIP_R_32F, 256, 1, 1);
+    for (int code = 0; code < 256; ++code) matmul.a.bytes[code] = code;
+    matmul.b.set(0, 1);
+    ASSERT_EQ(matmul.run(), kDone);
+    for (int code = 0; code < 256; ++code)
+      EXPECT_THAT(matmul.d(code), testing::NanSensitiveDoubleEq(fnuzValue(type, code)));
+  }
+  EXPECT_EQ(fnuzValue(kE4M3Fnuz, 0x7F), 240);
+  EXPECT_EQ(fnuzValue(kE5M2Fnuz, 0x7F), 57344);
+}
+
+TEST(HipblasLt, RoundsToFnuzAtAndAroundEveryTie) {
+  for (const hipDataType type : {HIP_R_8F_E4M3_FNUZ, HIP_R_8F_E5M2_FNUZ}) {
+    std::vector<float> values{NAN, INFINITY, -3e38F, -1e-30F, -0.F};
+    for (int code = 0; code < 0x7F; ++code) {
+      const auto tie = static_cast<float>(fnuzValue(type, code) + fnuzValue(type, code + 1)) / 2;
+      values.insert(values.end(), {tie, -tie, std::nextafter(tie, 0.F), std::nextafter(tie, 1e9F)});
+    }
+    Matmul matmul(HIP_R_32F, HIP_R_32F, type, std::ssize(values), 1, 1);
+    for (int m = 0; m < matmul.d.rows; ++m) matmul.a.set(m, values[m]);
+    matmul.b.set(0, 1);
+    ASSERT_EQ(matmul.run(), kDone);
+    for (int m = 0; m < matmul.d.rows; ++m)
+      EXPECT_EQ(matmul.d.bytes[m], fnuzCode(type, values[m])) << values[m];
+  }
+  EXPECT_EQ(hipblaslt_f8_fnuz(1.F).data, 0x40);
+  EXPECT_EQ(static_cast<float>(hipblaslt_bf8_fnuz(-1e9F)), -57344);
+}
+
+TEST(HipblasLt, ScalesFnuzThroughout) {
+  Matmul matmul(HIP_R_8F_E4M3_FNUZ, HIP_R_8F_E5M2_FNUZ, HIP_R_8F_E4M3_FNUZ, 19, 5, 37);
+  const float two = 2, quarter = 0.25;
+  float amax = 0;
+  Values bias(HIP_R_16F, 19);
+  matmul.beta = 3;
+  matmul.set(HIPBLASLT_MATMUL_DESC_A_SCALE_POINTER, &two);
+  matmul.set(HIPBLASLT_MATMUL_DESC_C_SCALE_POINTER, &two);
+  matmul.set(HIPBLASLT_MATMUL_DESC_D_SCALE_POINTER, &quarter);
+  matmul.set(HIPBLASLT_MATMUL_DESC_AMAX_D_POINTER, &amax);
+  matmul.set(HIPBLASLT_MATMUL_DESC_EPILOGUE, HIPBLASLT_EPILOGUE_BIAS);
+  matmul.set(HIPBLASLT_MATMUL_DESC_BIAS_POINTER, bias.data());
+  double largest = 0;
+  matmul.expectRun([&](int m, int n) {
+    const double z = 2 * matmul.product(m, n) + bias(m);
+    largest = std::max(largest, std::abs(z));
+    return z / 4;
+  });
+  EXPECT_EQ(amax, largest);
+}
+
+TEST(HipblasLt, TakesTheBiasOfFp8IntoF32AsBf16) {
+  Matmul matmul(HIP_R_8F_E4M3, HIP_R_8F_E4M3, HIP_R_32F, 8, 2, 16);
+  Values bias(HIP_R_16BF, 8);
+  matmul.set(HIPBLASLT_MATMUL_DESC_EPILOGUE, HIPBLASLT_EPILOGUE_BIAS);
+  matmul.set(HIPBLASLT_MATMUL_DESC_BIAS_POINTER, bias.data());
+  matmul.expectRun([&](int m, int n) { return matmul.product(m, n) + bias(m); });
+}
+
+// As aiter does: it pads and swizzles the weight itself, and picks an algo by its index.
+TEST(HipblasLt, RunsASwizzledWeightOnEveryListedAlgo) {
+  static_assert(HIPBLASLT_VERSION_MAJOR >= 1);
+  for (const hipDataType type : {HIP_R_8F_E4M3_FNUZ, HIP_R_8F_E4M3, HIP_R_16BF}) {
+    Matmul matmul(type, type, HIP_R_16BF, 18, 3, 70);
+    const Values weight = matmul.a;
+    const int piece = type == HIP_R_16BF ? 8 : 16, depth = type == HIP_R_16BF ? 96 : 128;
+    matmul.a = Values(type, depth, 32);
+    std::ranges::fill(matmul.a.bytes, 0);
+    for (int m = 0; m < 18; ++m)
+      for (int k = 0; k < 70; ++k)
+        matmul.a.set(m / 16 * 16 * depth + k / piece * 16 * piece + m % 16 * piece + k % piece,
+                     weight(k, m));
+    Matmul::set(matmul.layoutA, HIPBLASLT_MATRIX_LAYOUT_ORDER,
+                piece == 8 ? HIPBLASLT_ORDER_COL16_4R8 : HIPBLASLT_ORDER_COL16_4R16);
+    Values scales(HIP_R_32F, 18);
+    matmul.set(HIPBLASLT_MATMUL_DESC_A_SCALE_POINTER, scales.data());
+    matmul.set(HIPBLASLT_MATMUL_DESC_A_SCALE_MODE, HIPBLASLT_MATMUL_MATRIX_SCALE_OUTER_VEC_32F);
+
+    std::vector<hipblasLtMatmulHeuristicResult_t> all, one;
+    ASSERT_EQ(
+        ext::getAllAlgos(matmul.handle, ext::GemmType::HIPBLASLT_GEMM, HIPBLAS_OP_T, HIPBLAS_OP_N,
+                         type, type, HIP_R_16BF, HIP_R_16BF, HIPBLAS_COMPUTE_32F, all),
+        kDone);
+    int supported = 0;
+    for (auto& result : all) {
+      size_t bytes = 0;
+      supported += ext::matmulIsAlgoSupported(
+                       matmul.handle, matmul.desc, &matmul.alpha, matmul.layoutA, matmul.layoutB,
+                       &matmul.beta, matmul.layoutD, matmul.layoutD, result.algo, bytes) == kDone;
+      ASSERT_EQ(ext::getAlgosFromIndex(matmul.handle, {ext::getIndexFromAlgo(result.algo)}, one),
+                kDone);
+      matmul.alpha += 1;
+      matmul.expectRun(
+          [&](int m, int n) { return matmul.alpha * scales(m) * dot(weight, matmul.b, m, n); },
+          &one[0].algo);
+    }
+    EXPECT_GE(supported, 3);
+    EXPECT_EQ(ext::getAlgosFromIndex(matmul.handle, {123456}, one), HIPBLAS_STATUS_INVALID_VALUE);
+  }
+}
+
+TEST(HipblasLt, ReadsBlockScalesLineByLine) {
+  for (const auto& [typeA, typeB] : {std::pair{HIP_R_8F_E4M3, HIP_R_8F_E4M3},
+                                     {HIP_R_4F_E2M1, HIP_R_4F_E2M1},
+                                     {HIP_R_4F_E2M1, HIP_R_8F_E4M3},
+                                     {HIP_R_8F_E4M3, HIP_R_4F_E2M1}}) {
+    Matmul matmul(typeA, typeB, HIP_R_32F, 35, 3, 96);
+    std::vector<std::uint8_t> scales(35 * 3 + 3 * 3);
+    for (size_t index = 0; index < scales.size(); ++index) scales[index] = 125 + index * index % 5;
+    const auto scaled = [&](const Values& values, int first) -> Element {
+      return [&, first](int k, int line) {
+        return std::ldexp(values(k, line), scales[first + line * 3 + k / 32] - 127);
+      };
+    };
+    matmul.set(HIPBLASLT_MATMUL_DESC_A_SCALE_POINTER, &scales[0]);
+    matmul.set(HIPBLASLT_MATMUL_DESC_B_SCALE_POINTER, &scales[35 * 3]);
+    for (const auto mode : {HIPBLASLT_MATMUL_DESC_A_SCALE_MODE, HIPBLASLT_MATMUL_DESC_B_SCALE_MODE})
+      matmul.set(mode, HIPBLASLT_MATMUL_MATRIX_SCALE_VEC32_UE8M0);
+    matmul.expectRun(
+        [&](int m, int n) { return dot(scaled(matmul.a, 0), scaled(matmul.b, 35 * 3), 96, m, n); });
+  }
+}
+
+TEST(HipblasLt, WritesValuesToRelusAux) {
+  Matmul matmul(HIP_R_16F, HIP_R_16F, HIP_R_16F, 7, 3, 8);
+  Values aux(HIP_R_16F, 7, 3);
+  matmul.set(HIPBLASLT_MATMUL_DESC_EPILOGUE, HIPBLASLT_EPILOGUE_RELU_AUX);
+  matmul.set(HIPBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER, aux.data());
+  matmul.expectRun([&](int m, int n) { return std::max(matmul.product(m, n), 0.); });
+  expectValues(aux, [&](int m, int n) { return matmul.product(m, n); });
+}
+
+TEST(HipblasLt, HasASigmoid) {
+  Matmul matmul(HIP_R_32F, HIP_R_32F, HIP_R_32F, 9, 1, 2);
+  matmul.set(HIPBLASLT_MATMUL_DESC_EPILOGUE, HIPBLASLT_EPILOGUE_SIGMOID);
+  ASSERT_EQ(matmul.run(), kDone);
+  for (int m = 0; m < 9; ++m)
+    EXPECT_NEAR(matmul.d(m) * (1 + std::exp(-matmul.product(m, 0))), 1, 1e-5);
+}
+
+TEST(HipblasLt, TakesItsOwnSizesOfAttributes) {
+  // Each column is a matrix of the batch, with a bias of its own.
+  Matmul matmul(HIP_R_8F_E4M3_FNUZ, HIP_R_8F_E4M3_FNUZ, HIP_R_16F, 6, 3, 5);
+  for (auto* layout : {matmul.layoutA, matmul.layoutB, matmul.layoutD})
+    Matmul::set(layout, HIPBLASLT_MATRIX_LAYOUT_BATCH_COUNT, std::int64_t{3});
+  for (const auto& [layout, rows] : {std::pair{matmul.layoutB, 5}, {matmul.layoutD, 6}}) {
+    Matmul::set(layout, HIPBLASLT_MATRIX_LAYOUT_COLS, std::uint64_t{1});
+    Matmul::set(layout, HIPBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, std::int64_t{rows});
+  }
+  Values bias(HIP_R_16F, 6, 3);
+  matmul.set(HIPBLASLT_MATMUL_DESC_EPILOGUE, HIPBLASLT_EPILOGUE_BIAS);
+  matmul.set(HIPBLASLT_MATMUL_DESC_BIAS_POINTER, bias.data());
+  matmul.set(HIPBLASLT_MATMUL_DESC_BIAS_BATCH_STRIDE, std::int32_t{6});
+  matmul.expectRun([&](int m, int n) { return matmul.product(m, n) + bias(m, n); });
+
+  std::int32_t operation = 0;
+  EXPECT_EQ(hipblasLtMatmulDescGetAttribute(matmul.desc, HIPBLASLT_MATMUL_DESC_TRANSB, &operation,
+                                            4, nullptr),
+            kDone);
+  EXPECT_EQ(operation, 111);
+  EXPECT_EQ(
+      hipblasLtMatmulDescSetAttribute(matmul.desc, HIPBLASLT_MATMUL_DESC_TRANSB, &operation, 2),
+      HIPBLAS_STATUS_INVALID_VALUE);
+}
+
+TEST(HipblasLt, ListsNoAlgoForWhatItRefuses) {
+  const std::vector<std::tuple<hipblasLtMatmulDescAttributes_t, int, const char*>> cases{
+      {HIPBLASLT_MATMUL_DESC_EPILOGUE, HIPBLASLT_EPILOGUE_BGRADB, "epilogue is 512"},
+      {HIPBLASLT_MATMUL_DESC_COMPUTE_INPUT_TYPE_A_EXT, HIP_R_8F_E4M3_FNUZ, "compute input type"},
+      {HIPBLASLT_MATMUL_DESC_B_SCALE_MODE, HIPBLASLT_MATMUL_MATRIX_SCALE_BLK32_UE8M0_32_8_EXT,
+       "scale mode is 1001"}};
+  for (const auto& [attribute, value, message] : cases) {
+    Matmul matmul(HIP_R_16F, HIP_R_16F, HIP_R_16F, 4, 4, 4);
+    matmul.set(attribute, value);
+    hipblasLtMatmulHeuristicResult_t result;
+    int count = -1;
+    EXPECT_EQ(hipblasLtMatmulAlgoGetHeuristic(matmul.handle, matmul.desc, matmul.layoutA,
+                                              matmul.layoutB, matmul.layoutD, matmul.layoutD,
+                                              nullptr, 1, &result, &count),
+              kDone);
+    EXPECT_EQ(count, 0);
+    expectMessage(message);
+    const auto before = matmul.d.bytes;
+    EXPECT_STREQ(hipblasStatusToString(matmul.run()), "HIPBLAS_STATUS_NOT_SUPPORTED");
+    EXPECT_EQ(matmul.d.bytes, before);
+  }
+}
+
+TEST(HipblasLt, TransposesInATransform) {
+  Matmul matmul(HIP_R_32F, HIP_R_32F, HIP_R_32F, 3, 5, 5);
+  hipblasLtMatrixTransformDesc_t desc = nullptr;
+  const hipblasOperation_t transpose = HIPBLAS_OP_T;
+  hipblasLtMatrixTransformDescCreate(&desc, HIP_R_32F);
+  hipblasLtMatrixTransformDescSetAttribute(desc, HIPBLASLT_MATRIX_TRANSFORM_DESC_TRANSA, &transpose,
+                                           sizeof transpose);
+  EXPECT_EQ(hipblasLtMatrixTransform(matmul.handle, desc, &matmul.alpha, matmul.a.data(),
+                                     matmul.layoutA, &matmul.beta, nullptr, nullptr,
+                                     matmul.d.data(), matmul.layoutD, nullptr),
+            kDone);
+  hipblasLtMatrixTransformDescDestroy(desc);
+  expectValues(matmul.d, [&](int m, int n) { return matmul.a(n, m); });
+}
+
+TEST(HipblasLt, FindsAnAmax) {
+  Values values(HIP_R_16F, 5, 7);
+  values.set(34, -9);
+  float amax = 0;
+  EXPECT_EQ(hipblasltExtAMax(HIP_R_16F, HIP_R_32F, &amax, values.data(), 5, 7, nullptr), kDone);
+  EXPECT_EQ(amax, 9);
+}
+
+TEST(HipblasLtExt, RunsAGemmInEachPairOfOperations) {
+  for (const int operations : {0, 1, 2, 3}) {
+    const bool transA = operations % 2 != 0, transB = operations >= 2;
+    Matmul matmul(HIP_R_8F_E4M3_FNUZ, HIP_R_8F_E4M3_FNUZ, HIP_R_16F, 6, 4, 19);
+    if (!transA) std::swap(matmul.a.rows, matmul.a.cols);
+    if (transB) std::swap(matmul.b.rows, matmul.b.cols);
+    ext::Gemm gemm(matmul.handle, transA ? HIPBLAS_OP_T : HIPBLAS_OP_N,
+                   transB ? HIPBLAS_OP_T : HIPBLAS_OP_N, HIP_R_8F_E4M3_FNUZ, HIP_R_8F_E4M3_FNUZ,
+                   HIP_R_16F, HIP_R_16F, HIPBLAS_COMPUTE_32F);
+    EXPECT_EQ(gemm.run(nullptr), HIPBLAS_STATUS_INVALID_VALUE);
+    Values bias(HIP_R_32F, 6), alphas(HIP_R_32F, 6);
+    ext::GemmEpilogue epilogue;
+    epilogue.setMode(HIPBLASLT_EPILOGUE_BIAS);
+    epilogue.bias_data_type = HIP_R_32F;
+    ext::GemmInputs inputs = matmul.inputs();
+    inputs.setBias(bias.data());
+    inputs.setScaleAlphaVec(alphas.data());
+    matmul.beta = 2;
+    ASSERT_EQ(gemm.setProblem(6, 4, 19, 1, epilogue, inputs), kDone);
+    matmul.beta = 100;  // too late
+
+    std::vector<hipblasLtMatmulHeuristicResult_t> results;
+    ASSERT_EQ(gemm.algoGetHeuristic(1, {}, results), kDone);
+    ASSERT_EQ(gemm.initialize(results.at(0).algo, nullptr), kDone);
+    ASSERT_EQ(gemm.run(nullptr), kDone);
+    const Element a = [&](int k, int m) { return transA ? matmul.a(k, m) : matmul.a(m, k); };
+    const Element b = [&](int k, int n) { return transB ? matmul.b(n, k) : matmul.b(k, n); };
+    expectValues(matmul.d, [&](int m, int n) {
+      return alphas(m) * dot(a, b, 19, m, n) + 2 * matmul.c(m, n) + bias(m);
+    });
+  }
+}
+
+TEST(HipblasLtExt, RunsAGemmFromDescriptors) {
+  Matmul matmul(HIP_R_16BF, HIP_R_16BF, HIP_R_32F, 5, 2, 7);
+  matmul.alpha = 3;
+  ext::Gemm gemm(matmul.handle, matmul.desc, &matmul.alpha, matmul.a.data(), matmul.layoutA,
+                 matmul.b.data(), matmul.layoutB, &matmul.beta, matmul.c.data(), matmul.layoutD,
+                 matmul.d.data(), matmul.layoutD);
+  EXPECT_EQ(gemm.getProblemTypes().getTypeA(), HIP_R_16BF);
+  ASSERT_EQ(gemm.run(nullptr), kDone);
+  expectValues(matmul.d, [&](int m, int n) { return matmul.product(m, n); });
+}
+
+TEST(HipblasLtExt, RunsGroupsWhoseTokensChange) {
+  Matmul first(HIP_R_16F, HIP_R_16F, HIP_R_16F, 5, 4, 9),
+      second(HIP_R_16F, HIP_R_16F, HIP_R_16F, 17, 6, 3);
+  second.alpha = second.beta = 2;
+  ext::GroupedGemm gemm(first.handle, HIPBLAS_OP_T, HIPBLAS_OP_N, HIP_R_16F, HIP_R_16F, HIP_R_16F,
+                        HIP_R_16F, HIPBLAS_COMPUTE_32F);
+  const std::vector inputs{first.inputs(), second.inputs()};
+  const std::vector<ext::GemmEpilogue> epilogue(1);
+  EXPECT_EQ(gemm.setProblem({5, 17}, {4}, {9, 3}, {1, 1}, epilogue, inputs),
+            HIPBLAS_STATUS_INVALID_VALUE);
+  ASSERT_EQ(gemm.setProblem({5, 17}, {4, 1}, {9, 3}, {1, 1}, epilogue, inputs), kDone);
+  std::vector<hipblasLtMatmulHeuristicResult_t> results;
+  ASSERT_EQ(gemm.algoGetHeuristic(4, {}, results), kDone);
+  ASSERT_EQ(gemm.initialize(results.at(0).algo, nullptr), kDone);
+  std::array<ext::UserArguments, 2> arguments{};
+  ASSERT_EQ(gemm.getDefaultValueForDeviceUserArguments(arguments.data()), kDone);
+  arguments[1].n = 6;
+
+  auto broken = arguments;
+  broken[1].b = nullptr;
+  const auto before = first.d.bytes;
+  EXPECT_EQ(gemm.run(broken.data(), nullptr), HIPBLAS_STATUS_INVALID_VALUE);
+  EXPECT_EQ(first.d.bytes, before);
+
+  ASSERT_EQ(gemm.run(arguments.data(), nullptr), kDone);
+  for (const Matmul* group : {&first, &second})
+    expectValues(group->d, [&](int m, int n) { return group->product(m, n); });
+}
+
+}  // namespace
+}  // namespace weftlt::test::hipblas

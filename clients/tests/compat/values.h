@@ -1,0 +1,109 @@
+// Matrices for the tests of the peers' APIs, and their product by its definition.
+#pragma once
+
+#include <gmock/gmock.h>
+#include <weftlt/weftlt.h>
+
+#include <cmath>
+#include <cstdint>
+#include <functional>
+#include <random>
+#include <vector>
+
+#include "reference/number.h"
+
+namespace weftlt::test {
+
+inline constexpr int kE4M3Fnuz = 1000, kE5M2Fnuz = 1001;
+
+inline double fnuzValue(int type, int code) {
+  if (code == 0x80) return NAN;
+  const int steps = type == kE4M3Fnuz ? 8 : 4, bias = type == kE4M3Fnuz ? 8 : 16;
+  const int exponent = code % 0x80 / steps;
+  const double fraction = static_cast<double>(code % steps) / steps;
+  const double size =
+      exponent == 0 ? std::ldexp(fraction, 1 - bias) : std::ldexp(1 + fraction, exponent - bias);
+  return code > 0x80 ? -size : size;
+}
+
+/// The nearest, or of two the even one.
+inline int fnuzCode(int type, double value) {
+  if (std::isnan(value)) return 0x80;
+  int code = 0;
+  for (; code < 0x7F; ++code) {
+    const double middle = (fnuzValue(type, code) + fnuzValue(type, code + 1)) / 2;
+    if (std::abs(value) < middle || (std::abs(value) == middle && code % 2 == 0)) break;
+  }
+  return value < 0 && code != 0 ? code + 0x80 : code;
+}
+
+/// Column-major, with no gaps. It starts as small whole numbers, so that every sum is exact.
+class Values {
+ public:
+  Values(int elementType, int rowCount, int colCount = 1)
+      : type(elementType), rows(rowCount), cols(colCount), bytes(size() * rows * cols + 1) {
+    static std::minstd_rand random;
+    for (int index = 0; index < rows * cols; ++index)
+      set(index, static_cast<int>(random() % 7) - 3);
+  }
+
+  double operator()(int row, int col = 0) const {
+    const int index = row + col * rows;
+    if (type >= kE4M3Fnuz) return fnuzValue(type, bytes[index]);
+    if (!isFp4()) return reference::decode(native(), &bytes[index * size()]);
+    const std::uint8_t code = bytes[index / 2] >> 4 * (index % 2) & 15;
+    return reference::decode(native(), &code);
+  }
+
+  void set(int index, double value) {
+    if (type >= kE4M3Fnuz) {
+      bytes[index] = fnuzCode(type, value);
+    } else if (isFp4()) {
+      std::uint8_t code = 0;
+      reference::encode(native(), value, &code);
+      bytes[index / 2] = index % 2 == 0 ? code : (bytes[index / 2] & 15) | code << 4;
+    } else {
+      reference::encode(native(), value, &bytes[index * size()]);
+    }
+  }
+
+  double rounded(double value) const {
+    return type >= kE4M3Fnuz ? fnuzValue(type, fnuzCode(type, value))
+                             : reference::rounded(native(), value);
+  }
+
+  void* data() { return bytes.data(); }
+
+  int type, rows, cols;
+  std::vector<std::uint8_t> bytes;
+
+ private:
+  weftLtDataType_t native() const { return static_cast<weftLtDataType_t>(type); }
+  bool isFp4() const { return type == WEFTLT_R_4F_E2M1; }
+  std::size_t size() const { return type >= kE4M3Fnuz ? 1 : reference::sizeOf(native()); }
+};
+
+using Element = std::function<double(int, int)>;
+
+/// The sum over k of a(k, m) * b(k, n).
+inline double dot(const Element& a, const Element& b, int depth, int m, int n) {
+  double sum = 0;
+  for (int k = 0; k < depth; ++k) sum += a(k, m) * b(k, n);
+  return sum;
+}
+
+inline double dot(const Values& a, const Values& b, int m, int n) {
+  return dot(std::cref(a), std::cref(b), a.rows, m, n);
+}
+
+/// Each element is the true one, rounded once.
+inline void expectValues(const Values& d, const Element& truth) {
+  for (int n = 0; n < d.cols; ++n)
+    for (int m = 0; m < d.rows; ++m) ASSERT_EQ(d(m, n), d.rounded(truth(m, n))) << m << ", " << n;
+}
+
+inline void expectMessage(const char* part) {
+  EXPECT_THAT(weftLtGetLastErrorMessage(), testing::HasSubstr(part));
+}
+
+}  // namespace weftlt::test

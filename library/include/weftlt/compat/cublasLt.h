@@ -1,0 +1,94 @@
+/* cuBLASLt's API, served by weftLt. docs/porting.md says what differs.
+ *
+ * The types and constants are those of the CUDA Toolkit's own header. Only the functions get other
+ * symbols, since cuBLAS, which the program may link too, calls the real ones.
+ */
+#ifndef WEFTLT_COMPAT_CUBLASLT_H
+#define WEFTLT_COMPAT_CUBLASLT_H
+
+#pragma GCC system_header /* for include_next */
+
+#include <weftlt/weftlt.h>
+
+#define cublasLtCreate weftLtCublasCreate
+#define cublasLtDestroy weftLtCublasDestroy
+#define cublasLtGetStatusName weftLtCublasGetStatusName
+#define cublasLtGetStatusString weftLtCublasGetStatusString
+#define cublasLtGetVersion weftLtCublasGetVersion
+#define cublasLtGetCudartVersion weftLtCublasGetCudartVersion
+#define cublasLtGetProperty weftLtCublasGetProperty
+#define cublasLtHeuristicsCacheGetCapacity weftLtCublasHeuristicsCacheGetCapacity
+#define cublasLtHeuristicsCacheSetCapacity weftLtCublasHeuristicsCacheSetCapacity
+#define cublasLtDisableCpuInstructionsSetMask weftLtCublasDisableCpuInstructionsSetMask
+#define cublasLtMatmul weftLtCublasMatmul
+#define cublasLtMatrixTransform weftLtCublasMatrixTransform
+#define cublasLtGroupedMatrixLayoutCreate weftLtCublasGroupedMatrixLayoutCreate
+#define cublasLtGroupedMatrixLayoutInit_internal weftLtCublasGroupedMatrixLayoutInit_internal
+#define cublasLtMatrixLayoutCreate weftLtCublasMatrixLayoutCreate
+#define cublasLtMatrixLayoutDestroy weftLtCublasMatrixLayoutDestroy
+#define cublasLtMatrixLayoutInit_internal weftLtCublasMatrixLayoutInit_internal
+#define cublasLtMatrixLayoutSetAttribute weftLtCublasMatrixLayoutSetAttribute
+#define cublasLtMatrixLayoutGetAttribute weftLtCublasMatrixLayoutGetAttribute
+#define cublasLtMatmulDescCreate weftLtCublasMatmulDescCreate
+#define cublasLtMatmulDescDestroy weftLtCublasMatmulDescDestroy
+#define cublasLtMatmulDescInit_internal weftLtCublasMatmulDescInit_internal
+#define cublasLtMatmulDescSetAttribute weftLtCublasMatmulDescSetAttribute
+#define cublasLtMatmulDescGetAttribute weftLtCublasMatmulDescGetAttribute
+#define cublasLtMatmulPreferenceCreate weftLtCublasMatmulPreferenceCreate
+#define cublasLtMatmulPreferenceDestroy weftLtCublasMatmulPreferenceDestroy
+#define cublasLtMatmulPreferenceInit_internal weftLtCublasMatmulPreferenceInit_internal
+#define cublasLtMatmulPreferenceSetAttribute weftLtCublasMatmulPreferenceSetAttribute
+#define cublasLtMatmulPreferenceGetAttribute weftLtCublasMatmulPreferenceGetAttribute
+#define cublasLtMatrixTransformDescCreate weftLtCublasMatrixTransformDescCreate
+#define cublasLtMatrixTransformDescDestroy weftLtCublasMatrixTransformDescDestroy
+#define cublasLtMatrixTransformDescInit_internal weftLtCublasMatrixTransformDescInit_internal
+#define cublasLtMatrixTransformDescSetAttribute weftLtCublasMatrixTransformDescSetAttribute
+#define cublasLtMatrixTransformDescGetAttribute weftLtCublasMatrixTransformDescGetAttribute
+#define cublasLtEmulationDescCreate weftLtCublasEmulationDescCreate
+#define cublasLtEmulationDescDestroy weftLtCublasEmulationDescDestroy
+#define cublasLtEmulationDescInit_internal weftLtCublasEmulationDescInit_internal
+#define cublasLtEmulationDescSetAttribute weftLtCublasEmulationDescSetAttribute
+#define cublasLtEmulationDescGetAttribute weftLtCublasEmulationDescGetAttribute
+#define cublasLtMatmulAlgoGetHeuristic weftLtCublasMatmulAlgoGetHeuristic
+#define cublasLtMatmulAlgoGetHeuristicForStream weftLtCublasMatmulAlgoGetHeuristicForStream
+#define cublasLtMatmulAlgoGetIds weftLtCublasMatmulAlgoGetIds
+#define cublasLtMatmulAlgoInit weftLtCublasMatmulAlgoInit
+#define cublasLtMatmulAlgoCheck weftLtCublasMatmulAlgoCheck
+#define cublasLtMatmulAlgoCapGetAttribute weftLtCublasMatmulAlgoCapGetAttribute
+#define cublasLtMatmulAlgoConfigSetAttribute weftLtCublasMatmulAlgoConfigSetAttribute
+#define cublasLtMatmulAlgoConfigGetAttribute weftLtCublasMatmulAlgoConfigGetAttribute
+#define cublasLtLoggerSetCallback weftLtCublasLoggerSetCallback
+#define cublasLtLoggerSetFile weftLtCublasLoggerSetFile
+#define cublasLtLoggerOpenFile weftLtCublasLoggerOpenFile
+#define cublasLtLoggerSetLevel weftLtCublasLoggerSetLevel
+#define cublasLtLoggerSetMask weftLtCublasLoggerSetMask
+#define cublasLtLoggerForceDisable weftLtCublasLoggerForceDisable
+
+/* So that a program need not link cuBLAS for these two. */
+#define cublasGetStatusName cublasLtGetStatusName
+#define cublasGetStatusString cublasLtGetStatusString
+
+#if !defined(WEFTLT_COMPAT_STANDALONE) && __has_include(<cublas_api.h>)
+#include_next <cublasLt.h>
+#else
+#include "cublaslt_standalone.h"
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+/* Only the newest toolkits declare it. */
+cublasStatus_t cublasLtMatmulAlgoGetHeuristicForStream(
+    cublasLtHandle_t handle, cublasLtMatmulDesc_t desc, cublasLtMatrixLayout_t Adesc,
+    cublasLtMatrixLayout_t Bdesc, cublasLtMatrixLayout_t Cdesc, cublasLtMatrixLayout_t Ddesc,
+    cublasLtMatmulPreference_t preference, int requested, cublasLtMatmulHeuristicResult_t results[],
+    int* returned, cudaStream_t stream);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
+
+#endif
