@@ -134,9 +134,8 @@ TEST(BiasType, IfNotSetIsWhatCublasLtTakes) {
   }
 }
 
-TEST(BiasType, MustBeSetWhereThePeersDifferUnlessOneIsChosen) {
-  for (const auto& [peer, type] : {std::pair{WEFTLT_DEFAULTS_CUBLASLT, WEFTLT_R_16BF},
-                                   {WEFTLT_DEFAULTS_HIPBLASLT, WEFTLT_R_32F}}) {
+TEST(BiasType, MustBeSetForFp8IntoF32) {
+  for (const weftLtDataType_t type : {WEFTLT_R_16BF, WEFTLT_R_32F}) {
     GemmSpec spec = layer(WEFTLT_R_8F_E4M3, 16, 16, 16);
     spec.d.type = WEFTLT_R_32F;
     spec.fill = Fill::ones;
@@ -148,7 +147,7 @@ TEST(BiasType, MustBeSetWhereThePeersDifferUnlessOneIsChosen) {
     expectFailure(gemm.launch(gemm.pointers(), nullptr), "BIAS_DATA_TYPE is not set");
     EXPECT_THAT(bytesOf(gemm.d.buffer), testing::Each(std::byte{0xFF}));
 
-    gemm.desc().set(WEFTLT_MATMUL_DESC_DEFAULTS, peer);
+    gemm.desc().set(WEFTLT_MATMUL_DESC_BIAS_DATA_TYPE, type);
     forEachKernel(gemm, [&] {
       for (int m = 0; m < 16; ++m) EXPECT_EQ(gemm.d.get(m, 15), 17 + m);
     });

@@ -258,14 +258,6 @@ typedef WEFTLT_ENUM{
     WEFTLT_POINTER_MODE_ALPHA_DEVICE_VECTOR_BETA_HOST = 4 /**< The same, with beta on the host. */
 } weftLtPointerMode_t;
 
-/** Whose default holds where cuBLASLt's and hipBLASLt's differ: for the type of the bias, if A and
- * B are FP8 and D is f32. The headers that stand in for each peer's choose that peer. */
-typedef WEFTLT_ENUM{
-    WEFTLT_DEFAULTS_COMMON = 0,   /**< Neither: the call is refused until the attribute is set. */
-    WEFTLT_DEFAULTS_CUBLASLT = 1, /**< That bias is bf16. */
-    WEFTLT_DEFAULTS_HIPBLASLT = 2 /**< That bias is f32. */
-} weftLtDefaults_t;
-
 /** Attributes of a matmul descriptor, each with the type of its value. */
 typedef WEFTLT_ENUM{
     WEFTLT_MATMUL_DESC_COMPUTE_TYPE = 0, /**< int32_t: a weftLtComputeType_t. */
@@ -301,7 +293,7 @@ typedef WEFTLT_ENUM{
     WEFTLT_MATMUL_DESC_FAST_ACCUM = 25,
     /** int32_t: the weftLtDataType_t of the bias. Default -1: D's type. With an int8 D that is f32;
      * with an FP8 D, f16 if Cdesc has that type, and else bf16. With FP8 A and B and an f32 D it
-     * must be set: see weftLtDefaults_t. */
+     * must be set. */
     WEFTLT_MATMUL_DESC_BIAS_DATA_TYPE = 26,
     WEFTLT_MATMUL_DESC_EPILOGUE_ACT_ARG0_EXT = 102, /**< float: clamp's lower bound. Default 0. */
     /** float: clamp's upper bound. Default infinity. */
@@ -317,9 +309,8 @@ typedef WEFTLT_ENUM{
     WEFTLT_MATMUL_DESC_EPILOGUE_OPERAND_COUNT = 1004, /**< int32_t: its length. */
     /** weftLtScales_t, these two. They include the operand's SCALE_POINTER and SCALE_MODE. */
     WEFTLT_MATMUL_DESC_A_SCALES = 1005, WEFTLT_MATMUL_DESC_B_SCALES = 1006,
-    WEFTLT_MATMUL_DESC_GROUP_MODE = 1007,    /**< int32_t: a weftLtGroupMode_t. Default NONE. */
-    WEFTLT_MATMUL_DESC_GROUP_POINTER = 1008, /**< const int32_t*: one value for each expert. */
-    WEFTLT_MATMUL_DESC_DEFAULTS = 1009       /**< int32_t: a weftLtDefaults_t. Default COMMON. */
+    WEFTLT_MATMUL_DESC_GROUP_MODE = 1007,   /**< int32_t: a weftLtGroupMode_t. Default NONE. */
+    WEFTLT_MATMUL_DESC_GROUP_POINTER = 1008 /**< const int32_t*: one value for each expert. */
 } weftLtMatmulDescAttributes_t;
 
 /** Scalar operations. NaN passes through all of them. A gated one takes the gate first. */

@@ -16,9 +16,6 @@ namespace {
 constexpr std::array kBatchModes{WEFTLT_NAMED(WEFTLT_BATCH_MODE_STRIDED),
                                  WEFTLT_NAMED(WEFTLT_BATCH_MODE_POINTER_ARRAY)};
 constexpr std::array kSearchModes{WEFTLT_NAMED(WEFTLT_SEARCH_BEST_FIT)};
-constexpr std::array kDefaults{WEFTLT_NAMED(WEFTLT_DEFAULTS_COMMON),
-                               WEFTLT_NAMED(WEFTLT_DEFAULTS_CUBLASLT),
-                               WEFTLT_NAMED(WEFTLT_DEFAULTS_HIPBLASLT)};
 constexpr std::array kNoTranspose{WEFTLT_NAMED(WEFTLT_OP_N)};
 constexpr Names kScalarOnly = Names(kScaleModes).first(1);
 constexpr std::array kSwitch{Named{0, "off"}, Named{1, "on"}};
@@ -70,7 +67,6 @@ constexpr std::array kMatmulAttributes{
     WEFTLT_ATTRIBUTE(WEFTLT_MATMUL_DESC_AMAX_D_POINTER, MatmulDesc, amaxD),
     WEFTLT_ATTRIBUTE(WEFTLT_MATMUL_DESC_GROUP_MODE, MatmulDesc, groupMode, kGroupModes),
     WEFTLT_ATTRIBUTE(WEFTLT_MATMUL_DESC_GROUP_POINTER, MatmulDesc, groupValues),
-    WEFTLT_ATTRIBUTE(WEFTLT_MATMUL_DESC_DEFAULTS, MatmulDesc, defaults, kDefaults),
     WEFTLT_ATTRIBUTE(WEFTLT_MATMUL_DESC_SM_COUNT_TARGET, MatmulDesc, smCountTarget),
     WEFTLT_ATTRIBUTE(WEFTLT_MATMUL_DESC_FAST_ACCUM, MatmulDesc, fastAccum),
     WEFTLT_ATTRIBUTE(WEFTLT_MATMUL_DESC_EPILOGUE_ACT_ARG0_EXT, MatmulDesc, activationArg0),

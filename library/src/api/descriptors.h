@@ -70,8 +70,6 @@ struct MatmulDesc {
 
   weftLtGroupMode_t groupMode = WEFTLT_GROUP_MODE_NONE;
   const void* groupValues = nullptr;
-
-  weftLtDefaults_t defaults = WEFTLT_DEFAULTS_COMMON;
 };
 
 struct Preference {

@@ -114,13 +114,10 @@ void requireWide(const Problem& problem, DataType type, const char* name) {
 
 DataType biasTypeOf(const MatmulDesc& desc, const Problem& problem, weftLtMatrixLayout_t c) {
   if (desc.biasType >= 0) return static_cast<DataType>(desc.biasType);
-  if (isFp8(problem.weight.type) && isFp8(problem.tokens.type) && problem.d.type == WEFTLT_R_32F) {
-    require(
-        desc.defaults != WEFTLT_DEFAULTS_COMMON,
-        "WEFTLT_MATMUL_DESC_BIAS_DATA_TYPE is not set; with FP8 A and B and an f32 D it must "
-        "be, since cuBLASLt would read the bias as WEFTLT_R_16BF and hipBLASLt as WEFTLT_R_32F");
-    return desc.defaults == WEFTLT_DEFAULTS_CUBLASLT ? WEFTLT_R_16BF : WEFTLT_R_32F;
-  }
+  require(
+      !isFp8(problem.weight.type) || !isFp8(problem.tokens.type) || problem.d.type != WEFTLT_R_32F,
+      "WEFTLT_MATMUL_DESC_BIAS_DATA_TYPE is not set; with FP8 A and B and an f32 D it must "
+      "be, since cuBLASLt reads the bias as WEFTLT_R_16BF, and weftLt 0.1 read it as WEFTLT_R_32F");
   if (!isFp8(problem.d.type)) return problem.d.type == WEFTLT_R_8I ? WEFTLT_R_32F : problem.d.type;
   return c != nullptr && read<Layout>(c, "Cdesc").type == WEFTLT_R_16F ? WEFTLT_R_16F
                                                                        : WEFTLT_R_16BF;
