@@ -80,7 +80,7 @@ double directTime(const IsaTraits& traits, DirectLoop loop, const Matrix& weight
   } else {
     const Index vectors = ceilDiv(weight.outer, lanes);
     const double rows = real(vectors * lanes), passes = real(ceilDiv(vectors, passVectors)) * tiles;
-    const Index sideBySide = greater(kLeastChains / (tokens.outer * passVectors), 1);
+    const Index sideBySide = greater(kLeastChains / passVectors / greater(tokens.outer, 1), 1);
     const double chains = real(ceilDiv(vectors, passVectors * sideBySide) * kLeastChains) * tiles;
     products = (weight.inner <= kMostOuterDepth ? costs.outerProduct : costs.outerProductInSpans) *
                depth * std::max(rows * n, chains * real(lanes));
