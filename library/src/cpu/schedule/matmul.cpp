@@ -56,7 +56,7 @@ double cost(Isa isa, Form form, const Context& context, const Problem& problem) 
   if (problem.batchInvariant) return estimator.time(form, problem, kTileTokens);
   if (!problem.groups.present())
     return visitNormalised(problem, weightIsB(problem), [&](const Problem& normal) {
-      return wholeTime(estimator, form, normal);
+      return wholeTime(bestIsa(context.machine), estimator, form, normal);
     });
   // A prefill kernel hands its smaller experts to decode, so it is never the slower.
   const Index tokens = problem.typicalTokens();

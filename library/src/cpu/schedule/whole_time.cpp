@@ -48,9 +48,7 @@ constexpr Costs kZen3{
     .striding = 12, .raggedLine = 330};
 // clang-format on
 
-const Costs& costsOf(const IsaTraits& traits) {
-  return traits.vectorBytes == 64 ? kIceLake : kZen3;
-}
+const Costs& costsOf(Isa best) { return traitsOf(best).vectorBytes == 64 ? kIceLake : kZen3; }
 
 Index lanesOf(const IsaTraits& traits) { return traits.vectorBytes / Index{sizeof(float)}; }
 
@@ -60,9 +58,8 @@ bool liesAlongK(const Matrix& matrix) { return !matrix.swizzled && matrix.innerS
 bool liesAcrossK(const Matrix& matrix) { return !matrix.swizzled && matrix.outerStride == 1; }
 
 /// Of one batch, but for D.
-double directTime(const IsaTraits& traits, DirectLoop loop, const Matrix& weight,
-                  const Matrix& tokens) {
-  const Costs& costs = costsOf(traits);
+double directTime(const Costs& costs, const IsaTraits& traits, DirectLoop loop,
+                  const Matrix& weight, const Matrix& tokens) {
   const Index lanes = lanesOf(traits);
   const Index passVectors = traits.registers / 8;
   const double n = real(tokens.outer), tiles = real(ceilDiv(tokens.outer, kTileTokens));
@@ -104,9 +101,9 @@ double directTime(const IsaTraits& traits, DirectLoop loop, const Matrix& weight
 
 }  // namespace
 
-double wholeTime(const Estimator& estimator, Form form, const Problem& problem) {
+double wholeTime(Isa best, const Estimator& estimator, Form form, const Problem& problem) {
   const Matrix &weight = problem.weight, &tokens = problem.tokens, &d = problem.d;
-  const Costs& costs = costsOf(traitsOf(estimator.isa));
+  const Costs& costs = costsOf(best);
   const Index stripRows = microkernelOf(estimator.isa, form, problem)->stripRows;
   const double strips = real(ceilDiv(problem.m(), stripRows));
   const double rows = strips * real(stripRows), n = real(problem.n());
@@ -123,7 +120,7 @@ double wholeTime(const Estimator& estimator, Form form, const Problem& problem) 
 
 DirectWay quickestDirectWay(Isa isa, const Problem& problem) {
   const IsaTraits& traits = traitsOf(isa);
-  const Costs& costs = costsOf(traits);
+  const Costs& costs = costsOf(isa);
   DirectWay best{DirectLoop::stagedOuterProducts, false, HUGE_VAL};
   for (const bool exchanges : {false, true}) {
     if (exchanges && !mayExchange(problem)) break;
@@ -135,7 +132,7 @@ DirectWay quickestDirectWay(Isa isa, const Problem& problem) {
         real(roundUp(weight.outer, lanesOf(traits))) * real(tokens.outer) * kUnit;
     const auto consider = [&](DirectLoop loop) {
       const double time =
-          real(problem.batches) * (directTime(traits, loop, weight, tokens) + storing);
+          real(problem.batches) * (directTime(costs, traits, loop, weight, tokens) + storing);
       if (time < best.time) best = {loop, exchanges, time};
     };
     if (liesAlongK(weight)) consider(DirectLoop::dots);

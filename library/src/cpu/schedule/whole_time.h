@@ -7,8 +7,8 @@
 
 namespace weftlt::cpu {
 
-/// Of decode or prefill.
-double wholeTime(const Estimator& estimator, Form form, const Problem& problem);
+/// Of decode or prefill, on a machine whose best set is that.
+double wholeTime(Isa best, const Estimator& estimator, Form form, const Problem& problem);
 
 /// The most tokens that a task of the direct form has, and so that share a copy of the weight.
 inline constexpr Index kMostDotTokens = 96;
