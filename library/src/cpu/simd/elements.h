@@ -98,9 +98,16 @@ template <class V>
 WEFTLT_INLINE V loadFirst(const void* source, Index count) {
   constexpr Index kLaneWords = kLanes<float> / kLanesOf<V>;
   const auto words = static_cast<int>(lesser(count * kLaneWords, kLanes<float>));
-  const Ints wanted = Ints{0, 1, 2, 3, 4, 5, 6, 7} < words;
-  return bitCast<V>(
-      _mm256_maskload_ps(static_cast<const float*>(source), bitCast<__m256i>(wanted)));
+  const Ints lanes{0, 1, 2, 3, 4, 5, 6, 7};
+  const auto* first = static_cast<const float*>(source);
+  constexpr std::uintptr_t kPageBytes = 4096;
+  if (reinterpret_cast<std::uintptr_t>(source) % kPageBytes <= kPageBytes - sizeof(V)) [[likely]] {
+    return bitCast<V>(_mm256_maskload_ps(first, bitCast<__m256i>(lanes < words)));
+  }
+  // qemu reads the masked lanes too, so the load must end with the last word.
+  const int before = kLanes<float> - words;
+  const __m256 late = _mm256_maskload_ps(first - before, bitCast<__m256i>(lanes >= before));
+  return bitCast<V>(_mm256_permutevar8x32_ps(late, bitCast<__m256i>(lanes + before)));
 }
 
 /// Zen takes longer for a masked store than for these three.
