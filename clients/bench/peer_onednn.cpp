@@ -46,6 +46,7 @@ void appendActivation(dnnl::post_ops& operations, const GemmSpec& spec) {
     case Activation::geglu: return operations.append_eltwise(algorithm::eltwise_gelu_tanh, 0, 0);
     case Activation::swish:
     case Activation::swiglu: return operations.append_eltwise(algorithm::eltwise_swish, 1, 0);
+    case Activation::sigmoid: return operations.append_eltwise(algorithm::eltwise_logistic, 0, 0);
     case Activation::clamp:
       return operations.append_eltwise(algorithm::eltwise_clip, spec.clampLower, spec.clampUpper);
   }

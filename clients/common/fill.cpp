@@ -17,6 +17,7 @@ double draw(Fill kind, std::mt19937_64& random, std::uint64_t seed) {
     case Fill::special: return seed % 2 == 1 ? 65280.0 : 0x1p-14;
     case Fill::zero: return 0;
     case Fill::ones: return 1;
+    case Fill::uniform01: return std::uniform_real_distribution(0.0, 1.0)(random);
   }
   return 0;
 }
@@ -27,6 +28,7 @@ double fitted(weftLtDataType_t type, Fill kind, double value) {
   const bool isUnsigned = reference::rounded(type, -1) == 0;
   if (kind == Fill::randInt) return isUnsigned ? value + 2 : value;
   const double reach = std::min(reference::largest(type), 1e4);
+  if (kind == Fill::uniform01) return reach * value;
   return isUnsigned ? reach * (value + 0.5) : 2 * reach * value;
 }
 

@@ -16,6 +16,7 @@ enum class Fill : std::uint8_t {
   special,    // the largest half and the smallest normal one, by turns of the seed
   zero,
   ones,
+  uniform01,
 };
 
 /// Sets each element of a plain matrix, and leaves the gaps between them alone.

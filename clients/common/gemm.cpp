@@ -24,6 +24,7 @@ weftLtNode_t addActivation(const GemmSpec& spec, const Expr& tree) {
     case Activation::relu: return tree.op(WEFTLT_ELEMENTWISE_RELU, {z});
     case Activation::gelu: return tree.op(WEFTLT_ELEMENTWISE_GELU, {z});
     case Activation::swish: return tree.op(WEFTLT_ELEMENTWISE_SILU, {z});
+    case Activation::sigmoid: return tree.op(WEFTLT_ELEMENTWISE_SIGMOID, {z});
     case Activation::clamp:
       return tree.op(WEFTLT_ELEMENTWISE_CLAMP,
                      {z, tree.constant(spec.clampLower), tree.constant(spec.clampUpper)});
@@ -75,6 +76,10 @@ Gemm::Gemm(Device device, const GemmSpec& spec, const Gemm* lender)
   if (spec.bias) bias = input(spec.shapeBias());
   desc_.set(WEFTLT_MATMUL_DESC_BIAS_POINTER, bias.data);
   d = Matrix(device_, spec.shapeD(), spec.placement);
+  if (spec.aux) {
+    aux = Matrix(device_, spec.shapeAux(), spec.placement);
+    desc_.set(WEFTLT_MATMUL_DESC_EPILOGUE_AUX_POINTER, aux.data);
+  }
   if (spec.alphaVector)
     rowAlpha = input({spec.scaleType, spec.m, 1, spec.m, WEFTLT_ORDER_COL, spec.batches, spec.m});
   if (spec.residual) {
@@ -187,6 +192,7 @@ void Gemm::run(const weftLtMatmulAlgo_t* algo, const Buffer& workspace) {
   lastKernel_ = weftLtMatmulAlgoGetName(&chosen);
   if (spec_.amaxD) scalars_.set(kAmax, 0, HUGE_VAL);
   d.poison();
+  aux.poison();
   if (spec_.cIsD) std::ranges::copy(c.buffer, d.data);
   check(launch(pointers(), algo, workspace));
   device_.synchronize();
@@ -233,6 +239,14 @@ reference::Verdict Gemm::judge(reference::Sample sample) const {
       !(std::fabs(amax() - verdict.amax) <= verdict.amaxError) && verdict.wrong++ == 0) {
     verdict.firstWrong =
         "the amax is " + std::to_string(amax()) + "; it should be " + std::to_string(verdict.amax);
+  }
+  if (spec_.aux) {
+    reference::Operation linear = spec_;
+    linear.activation = reference::Activation::none;
+    linear.scaleD = 1;
+    reference::Verdict ofAux = reference::judge(linear, operandsWith(aux), sample);
+    if (!ofAux.passed()) ofAux.firstWrong.insert(0, "In the AUX matrix, ");
+    verdict.add(ofAux);
   }
   return verdict;
 }

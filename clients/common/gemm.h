@@ -57,7 +57,7 @@ class Gemm : public GemmProblem {
 
   /// The inputs, before any swizzling. After changing A or B, call pack().
   Matrix a, b, c, bias, rowAlpha, rowScale, residual;
-  Matrix d;
+  Matrix d, aux;
   /// A and B as the library gets them.
   Matrix packedA, packedB;
   Scales scalesA, scalesB;

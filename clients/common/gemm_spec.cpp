@@ -91,6 +91,7 @@ Shape GemmSpec::shapeB() const {
 }
 Shape GemmSpec::shapeC() const { return cIsD ? shapeD() : shapeOf(c, m, n, tokenBatches(*this)); }
 Shape GemmSpec::shapeD() const { return shapeOf(d, gated() ? m / 2 : m, n, tokenBatches(*this)); }
+Shape GemmSpec::shapeAux() const { return shapeOf(aux.value_or(d), m, n, tokenBatches(*this)); }
 
 Shape GemmSpec::shapeBias() const {
   weftLtDataType_t usual = d.type;
@@ -122,6 +123,13 @@ MatmulDesc GemmSpec::describe() const {
                        : WEFTLT_POINTER_MODE_ALPHA_DEVICE_VECTOR_BETA_HOST);
     desc.set(WEFTLT_MATMUL_DESC_ALPHA_VECTOR_BATCH_STRIDE, m);
   }
+  if (aux) {
+    constexpr int kAuxBit = WEFTLT_EPILOGUE_GELU_AUX - WEFTLT_EPILOGUE_GELU;
+    desc.set(WEFTLT_MATMUL_DESC_EPILOGUE, std::int32_t{epilogueOf(activation, bias) + kAuxBit});
+    desc.set(WEFTLT_MATMUL_DESC_EPILOGUE_AUX_DATA_TYPE, aux->type);
+    desc.set(WEFTLT_MATMUL_DESC_EPILOGUE_AUX_LD, shapeAux().ld);
+    desc.set(WEFTLT_MATMUL_DESC_EPILOGUE_AUX_BATCH_STRIDE, shapeAux().batchStride);
+  }
   if (bias) desc.set(WEFTLT_MATMUL_DESC_BIAS_DATA_TYPE, shapeBias().type);
   return desc;
 }
@@ -140,7 +148,7 @@ double GemmSpec::bytes() const {
   const double kept = a.type == WEFTLT_R_16BF_LOSSLESS ? 99.0 / 128 : 1;
   return (kept * bytesOf(shapeA()) + bytesOf(a.scales, shapeA(), !transA)) * (1 - idle) +
          bytesOf(shapeB()) + bytesOf(b.scales, shapeB(), transB) + bytesOf(shapeD()) +
-         (beta != 0 ? bytesOf(shapeC()) : 0);
+         (beta != 0 ? bytesOf(shapeC()) : 0) + (aux ? bytesOf(shapeAux()) : 0);
 }
 
 }  // namespace weftlt::client

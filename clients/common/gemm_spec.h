@@ -28,6 +28,7 @@ struct GemmSpec : reference::Operation {
   std::int32_t batches = 1;
   Storage a, b, c, d;
   bool cIsD = false;
+  std::optional<Storage> aux;  // for the values before GELU or clamp
 
   bool bias = false;
   std::optional<weftLtDataType_t> biasType;
@@ -62,6 +63,7 @@ struct GemmSpec : reference::Operation {
   reference::Shape shapeB() const;
   reference::Shape shapeC() const;
   reference::Shape shapeD() const;
+  reference::Shape shapeAux() const;
   reference::Shape shapeBias() const;
 
   /// All but the pointers and the expression.

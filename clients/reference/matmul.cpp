@@ -198,6 +198,11 @@ class Judge {
     }
     if (actual == nearest || (std::isnan(actual) && std::isnan(nearest))) return;
     ++verdict_.inexact;
+    if (std::isfinite(actual - nearest)) {
+      const double ulps = std::fabs(actual - nearest) / spacing(type, nearest);
+      verdict_.mostUlps = std::max(verdict_.mostUlps, ulps);
+      verdict_.totalUlps += ulps;
+    }
 
     // Rounding never reverses an order, so the result lies between the rounded ends of the bound.
     if (std::isfinite(expected.error) && actual >= rounded(type, expected.value - expected.error) &&
@@ -236,6 +241,7 @@ double activate(Activation activation, double x, double lower, double upper) {
   switch (activation) {
     case Activation::none: return x;
     case Activation::clamp: return std::max(lower, std::min(x, upper));
+    case Activation::sigmoid: return 1 / (1 + std::exp(-x));
     case Activation::relu:
     case Activation::reglu: return std::max(x, 0.0);
     case Activation::swish:
@@ -247,6 +253,17 @@ double activate(Activation activation, double x, double lower, double upper) {
     }
   }
   return x;
+}
+
+void Verdict::add(const Verdict& other) {
+  if (passed()) firstWrong = other.firstWrong;
+  checked += other.checked;
+  wrong += other.wrong;
+  inexact += other.inexact;
+  totalUlps += other.totalUlps;
+  mostUlps = std::max(mostUlps, other.mostUlps);
+  normError = std::max(normError, other.normError);
+  tolerance = std::max(tolerance, other.tolerance);
 }
 
 Verdict judge(const Operation& operation, const Operands& operands, Sample sample) {

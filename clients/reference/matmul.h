@@ -11,9 +11,21 @@
 
 namespace weftlt::reference {
 
-enum class Activation : std::uint8_t { none, relu, gelu, swish, clamp, swiglu, geglu, reglu };
+enum class Activation : std::uint8_t {
+  none,
+  relu,
+  gelu,
+  swish,
+  clamp,
+  swiglu,
+  geglu,
+  reglu,
+  sigmoid
+};
 
-constexpr bool isGated(Activation activation) { return activation >= Activation::swiglu; }
+constexpr bool isGated(Activation activation) {
+  return activation >= Activation::swiglu && activation <= Activation::reglu;
+}
 
 /// The activation of x; for a gated one, of the gate alone.
 double activate(Activation activation, double x, double lower = 0, double upper = 0);
@@ -69,11 +81,17 @@ struct Verdict {
   double normError = 0;
   /// The least t for which every |error| <= t + t * |true value|.
   double tolerance = 0;
+  /// Distances from the true value rounded once, in units of its last place.
+  double mostUlps = 0;
+  double totalUlps = 0;
   /// The largest true magnitude before D's scale, and how far a result may be from it.
   double amax = 0;
   double amaxError = 0;
 
   bool passed() const { return wrong == 0; }
+
+  /// Takes in the counts and the errors of another matrix.
+  void add(const Verdict& other);
 };
 
 /// The most columns and rows to judge. They are evenly spaced from the first to the last.
