@@ -123,9 +123,9 @@ bool runPermute(const Device& device, const Options& options) {
   }
   Report report(options.json);
   bool right = true;
-  for (const Permutation& permutation :
-       options.extents.empty() ? usualPermutations()
-                               : std::vector{Permutation{options.extents, options.permutation}}) {
+  std::vector<Permutation> permutations = usualPermutations();
+  if (!options.extents.empty()) permutations.assign(1, {options.extents, options.permutation});
+  for (const Permutation& permutation : permutations) {
     const Row row = runOne(device, options, permutation);
     right &= row.value("verified", true);
     report.add(row);
