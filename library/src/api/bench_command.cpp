@@ -52,7 +52,8 @@ void addMatrices(Command& command, const MatmulLayouts& layouts, const Problem& 
   command.addIf(problem.tokens.swizzled, "--swizzleB");
   command.addIf(problem.c.data != nullptr && problem.c.data == problem.d.data, "--c_equal_d");
   command.add("--batch_count", problem.batches);
-  command.addIf(problem.batches > 1, "--any_stride");
+  const bool repeatsC = problem.c.data != nullptr && read<Layout>(layouts.cOrD(), "Cdesc").ld == 0;
+  command.addIf(problem.batches > 1 || repeatsC, "--any_stride");
   command.addIf(problem.hasPointerArrays(), "--batch_mode 1");
 }
 
