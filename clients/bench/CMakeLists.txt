@@ -1,7 +1,10 @@
 add_library(weftlt_bench STATIC
+  adaptive.cpp
   cell.cpp
   contest.cpp
   flags.cpp
+  hipblaslt_flags.cpp
+  job.cpp
   locked_file.cpp
   mode_matmul.cpp
   mode_models.cpp
@@ -15,14 +18,21 @@ add_library(weftlt_bench STATIC
   peer_blas.cpp
   peers.cpp
   read_spec.cpp
+  remarks.cpp
   replay_log.cpp
   report.cpp
   roof.cpp
   shapes.cpp
+  text_file.cpp
   timing.cpp
   tiny_call.cpp
-  tuning_file.cpp)
+  tuning_file.cpp
+  yaml_cases.cpp
+  yaml_file.cpp
+  yaml_keys.cpp
+  yaml_tree.cpp)
 target_link_libraries(weftlt_bench PUBLIC weftlt_native ${CMAKE_DL_LIBS})
+set_target_properties(weftlt_bench PROPERTIES UNITY_BUILD_BATCH_SIZE 11)
 # Nothing that it times is its own, but for the roofs and the tiny call.
 target_compile_options(weftlt_bench PRIVATE $<$<AND:$<COMPILE_LANGUAGE:CXX>,$<CONFIG:Release>>:-O1>)
 set_source_files_properties(roof.cpp tiny_call.cpp PROPERTIES COMPILE_OPTIONS -O2)
@@ -32,6 +42,19 @@ target_link_libraries(weftlt-bench PRIVATE weftlt_bench)
 set_target_properties(weftlt-bench PROPERTIES
   INSTALL_RPATH "$ORIGIN/../${CMAKE_INSTALL_LIBDIR}")
 install(TARGETS weftlt-bench)
+
+# The static library comes first, so that the bench runs wherever it is copied.
+find_path(libyaml_headers yaml.h NO_CACHE)
+find_library(libyaml NAMES libyaml.a yaml NO_CACHE)
+if(libyaml_headers AND libyaml)
+  target_include_directories(weftlt_bench SYSTEM PRIVATE ${libyaml_headers})
+  target_compile_definitions(weftlt_bench PRIVATE WEFTLT_HAVE_YAML)
+  target_link_libraries(weftlt_bench PUBLIC ${libyaml})
+elseif(WEFTLT_BUILD_TESTS)
+  message(FATAL_ERROR "The tests need libyaml (libyaml-dev, or libyaml-devel).")
+else()
+  message(STATUS "Leaving --yaml out of weftlt-bench, since it needs libyaml (libyaml-dev, or libyaml-devel).")
+endif()
 
 if(WEFTLT_HAVE_CUDA)
   target_sources(weftlt_bench PRIVATE gate_kernel.cu gpu.cpp peer_cublaslt.cpp)

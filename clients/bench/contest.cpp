@@ -8,7 +8,7 @@
 
 namespace weftlt::bench {
 
-std::vector<weftLtMatmulHeuristicResult_t> chooseAlgos(const client::Gemm& gemm,
+std::vector<weftLtMatmulHeuristicResult_t> chooseAlgos(const client::GemmProblem& gemm,
                                                        const Options& options) {
   if (options.algoId) return {gemm.algoById(*options.algoId)};
   auto algos = gemm.algos(options.workspaceBytes);

@@ -12,7 +12,7 @@
 namespace weftlt::bench {
 
 /// The algos that the options ask for.
-std::vector<weftLtMatmulHeuristicResult_t> chooseAlgos(const client::Gemm& gemm,
+std::vector<weftLtMatmulHeuristicResult_t> chooseAlgos(const client::GemmProblem& gemm,
                                                        const Options& options);
 
 /// Makes contenders of weftLt's kernels, which share one rotation of the weight.

@@ -3,10 +3,12 @@
 #include <boost/algorithm/string/classification.hpp>
 #include <boost/algorithm/string/split.hpp>
 #include <boost/algorithm/string/trim.hpp>
-#include <boost/program_options/variables_map.hpp>
+#include <boost/lexical_cast/try_lexical_convert.hpp>
 #include <charconv>
 #include <limits>
 
+#include "bench/flags.h"
+#include "bench/options.h"
 #include "bench/spellings.h"
 
 namespace weftlt::bench {
@@ -17,20 +19,27 @@ inline constexpr std::int64_t kMostSize = std::int64_t{1} << 48;
 /// The values of the flags, checked as they are read.
 class Flags {
  public:
-  explicit Flags(boost::program_options::variables_map values) : values_(std::move(values)) {}
+  Flags(FlagList given, Note note) : given_(std::move(given)), note_(std::move(note)) {}
 
-  bool given(const std::string& name) const {
-    return values_.count(name) > 0 && !values_[name].defaulted();
+  const FlagList& all() const { return given_; }
+  void note(const std::string& text) const { note_(text); }
+  const Note& notes() const { return note_; }
+
+  bool given(std::string_view name) const { return findFlag(given_, name) != nullptr; }
+
+  std::string text(const std::string& name) const {
+    const Flag* flag = findFlag(given_, name);
+    return flag != nullptr ? flag->value : traitsOf(name)->fallback;
   }
 
-  std::string text(const std::string& name) const { return values_[name].as<std::string>(); }
-  double real(const std::string& name) const { return values_[name].as<double>(); }
+  double real(const std::string& name) const { return converted<double>(name, "a number"); }
+
+  double real(const std::string& name, double least, double most) const {
+    return within(name, real(name), least, most);
+  }
 
   std::int64_t number(const std::string& name, std::int64_t least, std::int64_t most) const {
-    const auto value = values_[name].as<std::int64_t>();
-    if (value >= least && value <= most) return value;
-    throw std::invalid_argument(
-        fmt::format("--{} is {}; it must be from {} to {}", name, value, least, most));
+    return within(name, converted<std::int64_t>(name, "a whole number"), least, most);
   }
 
   int integer(const std::string& name, int least) const {
@@ -71,10 +80,26 @@ class Flags {
   }
 
  private:
-  boost::program_options::variables_map values_;
+  template <class T>
+  T converted(const std::string& name, const char* kind) const {
+    T value{};
+    if (boost::conversion::try_lexical_convert(text(name), value)) return value;
+    throw std::invalid_argument(
+        fmt::format("--{} is \"{}\"; it must be {}", name, text(name), kind));
+  }
+
+  template <class T>
+  static T within(const std::string& name, T value, T least, T most) {
+    if (value >= least && value <= most) return value;
+    throw std::invalid_argument(
+        fmt::format("--{} is {}; it must be from {} to {}", name, value, least, most));
+  }
+
+  FlagList given_;
+  Note note_;
 };
 
-/// The matmul that the flags describe.
-client::GemmSpec readSpec(const Flags& flags);
+/// Sets the spec and the group.
+void readProblem(const Flags& flags, Options& options);
 
 }  // namespace weftlt::bench

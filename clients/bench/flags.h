@@ -1,16 +1,24 @@
 // The flags, with their help.
 #pragma once
 
-#include <boost/program_options/options_description.hpp>
+#include <iosfwd>
+
+#include "bench/flag_list.h"
 
 namespace weftlt::bench {
 
-boost::program_options::options_description listedFlags();
+struct FlagTraits {
+  bool takesValue = false;
+  /// Whether it says what the matmul is, and not how to run it.
+  bool ofProblem = false;
+  std::string fallback = {};
+};
 
-/// hipblaslt-bench's flags that are accepted and change nothing here.
-boost::program_options::options_description ignoredFlags();
+/// Null if there is no such flag.
+const FlagTraits* traitsOf(std::string_view name);
 
-/// hipblaslt-bench's flags for what weftLt lacks. They are accepted only as 0 or when absent.
-boost::program_options::options_description unsupportedFlags();
+FlagList splitIntoFlags(const std::vector<std::string>& words);
+
+void printFlags(std::ostream& stream);
 
 }  // namespace weftlt::bench

@@ -1,9 +1,8 @@
 // One matmul to time or tune, of the several that a log or a model has.
 #pragma once
 
-#include <map>
+#include <functional>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "bench/options.h"
@@ -19,32 +18,18 @@ inline client::Device openDevice(const Options& options) {
 
 struct Job {
   Options options;
-  std::string origin = {};  // for messages; empty for the command line
+  std::string place = {};  // for messages; empty for the command line
 };
 
-/// Calls `function(device, options)` for each job, and returns whether all gave true. Each device
-/// is opened once, since that reads the tuning file.
-template <class Function>
-bool runEach(const std::vector<Job>& jobs, const Function& function) {
-  struct Opened {
-    explicit Opened(const Options& options) : device(options.backend, options.device) {}
-    client::Device device;
-    int usualThreads = device.threads();
-  };
-  std::map<std::pair<client::Backend, int>, Opened> devices;
-  bool right = true;
-  for (const Job& job : jobs) {
-    const Options& options = job.options;
-    const auto run = [&] {
-      const Opened& opened =
-          devices.try_emplace({options.backend, options.device}, options).first->second;
-      client::check(
-          weftLtSetThreadCount(opened.device, options.threads.value_or(opened.usualThreads)));
-      return function(opened.device, options);
-    };
-    right &= job.origin.empty() ? run() : client::about(job.origin, run);
-  }
-  return right;
-}
+/// The calls that a job takes. A group is one where its members differ only in N, as experts do,
+/// and otherwise one for each member.
+std::vector<client::GemmSpec> callsOf(const Options& options);
+
+/// Returns whether every result that it verified was right.
+using JobRunner = std::function<bool(const client::Device&, const Options&)>;
+
+/// Goes on past a job of a file that cannot run. Each device is opened once, since that reads the
+/// tuning file.
+bool runEach(const std::vector<Job>& jobs, Remarks& remarks, const JobRunner& run);
 
 }  // namespace weftlt::bench

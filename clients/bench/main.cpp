@@ -4,6 +4,7 @@
 #include "bench/models.h"
 #include "bench/modes.h"
 #include "bench/replay_log.h"
+#include "bench/yaml_file.h"
 
 namespace weftlt::bench {
 namespace {
@@ -11,8 +12,9 @@ namespace {
 constexpr int kWrongResult = 1;
 constexpr int kCannotRun = 2;
 
-std::vector<Job> jobsOf(const Options& options) {
-  if (options.replay) return readReplayLog(options);
+std::vector<Job> jobsOf(const Options& options, Remarks& remarks) {
+  if (options.replay) return readReplayLog(options, remarks);
+  if (options.yaml) return readYamlFile(options, remarks);
   if (options.models.empty()) return {{options}};
   std::vector<Job> jobs;
   for (const Layer& layer : layersOf(options.models, options.layers)) {
@@ -22,16 +24,16 @@ std::vector<Job> jobsOf(const Options& options) {
   return jobs;
 }
 
-bool run(const Options& options) {
+bool run(const Options& options, Remarks& remarks) {
   if (options.selfTest) return runSelfTest(options);
   if (options.function == Function::pack) return runPack(openDevice(options), options);
   if (options.function == Function::permute) return runPermute(openDevice(options), options);
   if (options.function == Function::elementwise)
     return runElementwise(openDevice(options), options);
   if (options.suite) return runSuite(openDevice(options), options);
-  if (options.tune) return runTuning(jobsOf(options), options);
+  if (options.tune) return runTuning(jobsOf(options, remarks), options, remarks);
   if (!options.models.empty()) return runModels(openDevice(options), options);
-  return runMatmuls(jobsOf(options), options.json);
+  return runMatmuls(jobsOf(options, remarks), options.json, remarks);
 }
 
 }  // namespace
@@ -40,14 +42,18 @@ bool run(const Options& options) {
 int main(int argc, char** argv) {
   using namespace weftlt::bench;
   try {
-    const auto options = parseOptions({argv + 1, argv + argc});
-    const bool right = !options || run(*options);
+    Remarks remarks;
+    const auto options = parseOptions({argv + 1, argv + argc}, remarks.noteAt(""));
+    const bool right = !options || run(*options, remarks);
     if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
       throw std::runtime_error("standard output cannot be written");
     }
-    return right ? 0 : kWrongResult;
+    if (remarks.failures() > 0)
+      tell(fmt::format("{} of the problems could not run", remarks.failures()));
+    if (!right) return kWrongResult;
+    return remarks.failures() > 0 ? kCannotRun : 0;
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "weftlt-bench: %s\n", error.what());
+    tell(error.what());
     return kCannotRun;
   }
 }

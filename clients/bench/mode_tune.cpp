@@ -42,12 +42,30 @@ class Tuner {
   explicit Tuner(const Options& options) : file_(options.tune.value_or("")), json_(options.json) {}
 
   bool tune(const client::Device& device, const Options& options) {
-    if (options.spec.batchInvariant || options.spec.flops() == 0) return true;
-    const client::GemmProblem problem(device, options.spec);
+    bool right = true;
+    for (const client::GemmSpec& spec : callsOf(options)) right &= tuneCall(device, spec, options);
+    return right;
+  }
+
+  void finish(bool allRan) {
+    if (rows_.empty() && allRan) file_.add({});  // so that there is a file to name
+    const double gain = geometricMean(rows_, "gain");
+    if (json_) return printJson({{"results", rows_}, {"geometric_mean_gain", gain}});
+    fmt::print(
+        "{} problems tuned; the fastest kernels are {:.3f}x the heuristic's in the geometric "
+        "mean\n",
+        rows_.size(), gain);
+  }
+
+ private:
+  bool tuneCall(const client::Device& device, const client::GemmSpec& spec,
+                const Options& options) {
+    if (spec.batchInvariant || spec.flops() == 0) return true;
+    const client::GemmProblem problem(device, spec);
     if (!tuned_.insert(TuningFile::problemOf(problem.tuningEntry(problem.algos()[0].algo))).second)
       return true;
 
-    Gemm gemm(device, options.spec);
+    Gemm gemm(device, spec);
     const OurContenders ours(gemm, rotationFor(gemm, options));
     const std::vector<Algo> algos = shortlist(gemm, ours, options);
     Contest contest{ours.with(algos[0])};
@@ -70,17 +88,6 @@ class Tuner {
     return true;
   }
 
-  void finish() {
-    if (rows_.empty()) file_.add({});  // so that there is a file to name
-    const double gain = geometricMean(rows_, "gain");
-    if (json_) return printJson({{"results", rows_}, {"geometric_mean_gain", gain}});
-    fmt::print(
-        "{} problems tuned; the fastest kernels are {:.3f}x the heuristic's in the geometric "
-        "mean\n",
-        rows_.size(), gain);
-  }
-
- private:
   void report(const Row& row) {
     rows_.push_back(row);
     if (json_) return;
@@ -99,10 +106,10 @@ class Tuner {
 
 }  // namespace
 
-bool runTuning(const std::vector<Job>& jobs, const Options& options) {
+bool runTuning(const std::vector<Job>& jobs, const Options& options, Remarks& remarks) {
   Tuner tuner(options);
-  const bool right = runEach(jobs, std::bind_front(&Tuner::tune, &tuner));
-  tuner.finish();
+  const bool right = runEach(jobs, remarks, std::bind_front(&Tuner::tune, &tuner));
+  tuner.finish(remarks.failures() == 0);
   return right;
 }
 

@@ -5,8 +5,8 @@
 
 namespace weftlt::bench {
 
-bool runMatmuls(const std::vector<Job>& jobs, bool json);
-bool runTuning(const std::vector<Job>& jobs, const Options& options);
+bool runMatmuls(const std::vector<Job>& jobs, bool json, Remarks& remarks);
+bool runTuning(const std::vector<Job>& jobs, const Options& options, Remarks& remarks);
 bool runSelfTest(const Options& options);
 
 bool runSuite(const client::Device& device, const Options& options);

@@ -29,10 +29,11 @@ void Report::add(const Row& row) {
       names.push_back(name);
       fields.push_back(csvField(value));
     }
-    fmt::print("[{}]:{}\n    {}\n", rows_.size(), fmt::join(names, ","), fmt::join(fields, ","));
+    fmt::print("[{}]:{}\n    {}\n", count_++, fmt::join(names, ","), fmt::join(fields, ","));
     std::fflush(stdout);
+  } else {
+    rows_.push_back(row);
   }
-  rows_.push_back(row);
 }
 
 void Report::finish() const {

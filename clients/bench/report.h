@@ -18,6 +18,7 @@ class Report {
 
  private:
   bool json_;
+  std::size_t count_ = 0;
   std::vector<Row> rows_;
 };
 

@@ -28,6 +28,7 @@ inline constexpr auto kActivations =
                                                     {"gelu", reference::Activation::gelu},
                                                     {"swish", reference::Activation::swish},
                                                     {"clamp", reference::Activation::clamp},
+                                                    {"sigmoid", reference::Activation::sigmoid},
                                                     {"swiglu", reference::Activation::swiglu},
                                                     {"geglu", reference::Activation::geglu},
                                                     {"reglu", reference::Activation::reglu}});
@@ -37,6 +38,7 @@ inline constexpr auto kFills =
                                            {"rand_int", client::Fill::randInt},
                                            {"trig_float", client::Fill::trigFloat},
                                            {"norm_dist", client::Fill::normDist},
+                                           {"uniform_01", client::Fill::uniform01},
                                            {"special", client::Fill::special},
                                            {"zero", client::Fill::zero}});
 

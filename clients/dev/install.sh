@@ -35,7 +35,7 @@ install_packages() {
 # Sets gcc_suffix, and the compilers too, where the system's own GCC is too old.
 install_build_tools() {
   install_packages "g++:${CXX:-c++}" cmake:cmake ninja-build:ninja make \
-    libboost-program-options-dev libfmt-dev nlohmann-json3-dev
+    libboost-program-options-dev libfmt-dev nlohmann-json3-dev libyaml-dev
   gcc_suffix=
   has apt-get && (($(g++ -dumpversion | cut -d. -f1) < 12)) || return 0
   gcc_suffix=-12

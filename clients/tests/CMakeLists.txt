@@ -37,7 +37,8 @@ endif()
 
 add_executable(weftlt-tests)
 target_link_libraries(weftlt-tests PRIVATE weftlt_library_tests weftlt_native)
-add_executable(weftlt-client-tests programs_test.cpp safetensors_test.cpp tuning_test.cpp)
+add_executable(weftlt-client-tests
+  hipblaslt_bench_test.cpp programs_test.cpp safetensors_test.cpp tuning_test.cpp)
 target_link_libraries(weftlt-client-tests PRIVATE weftlt_test_support weftlt::file weftlt_native)
 add_dependencies(weftlt-client-tests weftlt-bench checkpoint_ffn)
 

@@ -32,9 +32,9 @@ TEST(Bench, VerifiesWhatItsFlagsAskFor) {
   for (const char* flags :
        {"--transA T --swizzleA -r bf16_r -m 198 -n 4 -k 401 --activation_type swiglu --rotating 4",
         "--swizzleB -r h -m 3 -n 70 -k 33 --bias_vector --bias_type f32_r --beta -2 --c_equal_d",
-        "-r d --transB T --batch_count 3 --stride_a 0 --stride_d 5 --lda 130 --algo_method all",
+        "-r d --transB T --batch_count 3 --stride_a 0 --any_stride --lda 130 --algo_method all",
         "--a_type bf16_r -r s --activation_type clamp --activation_arg1 -1 --activation_arg2 1",
-        "--algo_method index --solution_index 2 --threads 3 --scaleA 0 --api_method cpp --flush",
+        "--algo_method index --solution_index 2 --threads 3 --scaleA 0 --flush",
         "--activation_type geglu --residual --scaleAlpha_vector",
         "--transA T --swizzleA --a_type u4_r --scaleA 3 --zero_points --compute_type f32_i8_r -k99",
         "-r f8_r --b_type bf8_r --scaleA blk128x128 --scaleB vec128 --scaleD 1 --amaxD",
@@ -89,7 +89,6 @@ TEST(Bench, NamesTheCauseOfABadFlag) {
            {"-r f31_r", "--precision is \"f31_r\"; it must be one of f32_r"},
            {"--swizzleA", "TRANSA must be WEFTLT_OP_T"},
            {"-m 7 --activation_type swiglu", "M is 7, which is odd"},
-           {"--lda 3", "ld is 3"},
            {"-m 99999999999 -k 99999999999", "too large"},
            {"--model gpt-9", "--model is \"gpt-9\""},
            {"--model odd --tokens 1,x", "--tokens has \"x\""},
@@ -97,8 +96,7 @@ TEST(Bench, NamesTheCauseOfABadFlag) {
            {"-f elementwise --op tan", "--op is \"tan\""},
            {"--scaleA 9", "--scaleA is \"9\""},
            {"--group_counts 1", "need --grouped_gemm"},
-           {"--peer nobody", "--peer is \"nobody\""},
-           {"--gradient", "--gradient is a hipblaslt-bench flag that weftLt lacks"}}) {
+           {"--peer nobody", "--peer is \"nobody\""}}) {
     const Result result = bench(flags);
     EXPECT_EQ(result.exitCode, 2) << flags;
     EXPECT_EQ(result.out, "") << flags;

@@ -124,7 +124,8 @@ TEST(BenchLog, HasACommandThatLogsItselfAgain) {
   for (const char* flags :
        {"--transA T --swizzleA -r bf16_r -m 38 --activation_type swiglu --gate_layout up_gate",
         "--swizzleB -r h -m 3 -n 70 -k 33 --bias_vector --bias_type f32_r --beta -0.1 --c_equal_d",
-        "-r d -m 9 --transB T --batch_count 3 --stride_a 0 --lda 130 --row_major b,d --alpha 0.1",
+        "-r d -m 9 --transB T --batch_count 3 --stride_a 0 --any_stride --lda 130 --row_major b,d",
+        "-m 9 --ldc 0 --any_stride --beta 1 --alpha 0.1",
         "-r s -m 9 --activation_type clamp --activation_arg1 -0.3 --scaleAlpha_vector --threads 3",
         "-m 9 --batch_count 2 --batch_mode 1 --compute_type f32_pedantic_r --batch_invariant",
         "--transA T --swizzleA --a_type u4_r --scaleA 3 --scaleABlockType bf16_r --zero_points",
@@ -148,10 +149,10 @@ TEST(BenchLog, HasACommandThatLogsItselfAgain) {
 constexpr const char* kLog =
     "\xEF\xBB\xBF# captured\r\n"
     "loading; see weftlt-bench for more\r\n"
-    "weftlt-bench -m 48 -n 3 -k 64 -r bf16_r --transA T --swizzleA --backend cpu --solution_index "
-    "2\r\n\r\n"
+    "weftlt-bench -m 48 -n 3 -k 64 -r bf16_r --transA T --swizzleA --backend cpu --algo_method "
+    "index --solution_index 2\r\n\r\n"
     "[rank 1]  weftlt-bench  -m 48 -n 3 -k 64 -r bf16_r\t--transA T --swizzleA --backend cpu "
-    "--solution_index 2 # again\n"
+    "--algo_method index --solution_index 2 # again\n"
     "hipblaslt-bench --api_method c -m 64 -n 32 -k 16 --lda 64 --ldb 16 --ldc 64 --ldd 64 "
     "--stride_a 0 --stride_b 0 --stride_c 0 --stride_d 0 --alpha 1.000000 --beta 1.000000 --transA "
     "N "

@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "bench/replay_log.h"
+#include "bench/yaml_file.h"
 #include "common/require.h"
 #include "file/json_limits.h"
 #include "pack/commands.h"
@@ -94,6 +95,39 @@ void packInShards(weftLtHandle_t handle, const std::string& text) {
   }
 }
 
+constexpr const char* kLog =
+    "weftlt-bench -m 4 -n 2 --lda 8 --a_type u4_r --scaleA 3 --zero_points --row_major b,d\n"
+    "weftlt-bench --grouped_gemm --group_counts 1,2 --alpha 1.5 --activation_type relu\n"
+    "hipblaslt-bench --grouped_gemm -m 1 -m 2 --scaleA 1009 --splitk 2 \\\n --scaleD > out\n"
+    "- { function: matmul, transA: N, transB: T, a_type: s, b_type: s, c_type: s, d_type: s, "
+    "compute_type: s }\n";
+
+constexpr const char* kProblems = R"(---
+include: common
+Tests:
+- { function: { matmul: [*p] }, M: 1..3..2, N: [0x2], alpha: .NaN, adaptive: yes }
+- { <<: [*p], grouped_gemm: 2, lda: 9, matrix_size: [{ M: 1, N: 2, K: 3 }], use_ext: true }
+)";
+
+void passOver(std::string_view /*message*/) {}
+
+void readLog(const std::string& text) {
+  bench::Options options;
+  options.replay = write("log", text);
+  bench::Remarks remarks(passOver);
+  bench::readReplayLog(options, remarks);
+}
+
+void readProblems(const std::string& text) {
+  write("common",
+        "Defaults: { K: 8 }\np: &p { transA: N, transB: T, a_type: f8_fnuz_r, b_type: f16_r, "
+        "c_type: f16_r, d_type: f16_r, compute_type: c_f32_r }");
+  bench::Options options;
+  options.yaml = write("problems", text);
+  bench::Remarks remarks(passOver);
+  bench::readYamlFile(options, remarks, 8);  // more problems would only slow the search
+}
+
 struct Reader {
   std::string seed;
   std::function<void(const std::string&)> read;
@@ -141,14 +175,8 @@ Reader readerNamed(const std::string& name) {
           setenv("WEFTLT_TUNING_FILE", write("tuning", text).c_str(), 1);
           const Handle tuned(WEFTLT_DEVICE_CPU);
         }}},
-      {"replay",
-       {"weftlt-bench -m 4 -n 2 --lda 8 --a_type u4_r --scaleA 3 --zero_points --row_major b,d\n"
-        "hipblaslt-bench --grouped_gemm --group_counts 1,2 --alpha 1.5 --activation_type relu\n",
-        [](const std::string& text) {
-          bench::Options options;
-          options.replay = write("log", text);
-          bench::readReplayLog(options);
-        }}}};
+      {"replay", {kLog, readLog}},
+      {"yaml", {kProblems, readProblems}}};
   return readers.at(name);
 }
 
