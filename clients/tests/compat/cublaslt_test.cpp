@@ -181,6 +181,21 @@ TEST(CublasLt, RefusesNvfp4WhoseBlocksAreNotAlongK) {
   expectMessage("innermost");
 }
 
+TEST(CublasLt, ReadsNoCodeOfACallThatIsWrongOrEmpty) {
+  Matmul matmul({CUDA_R_4F_E2M1, CUDA_R_8F_E4M3, CUDA_R_32F, CUDA_R_32F}, 4, 2, 32);
+  // Each column but the first is far outside the matrix.
+  matmul.set(0, CUBLASLT_MATRIX_LAYOUT_LD, std::int64_t{1} << 50);
+  matmul.set(0, CUBLASLT_MATRIX_LAYOUT_ROWS, std::uint64_t{64});
+  EXPECT_EQ(matmul.run(), CUBLAS_STATUS_INVALID_VALUE);
+  expectMessage("their K must be equal");
+
+  // An expert with no tokens.
+  matmul.set(0, CUBLASLT_MATRIX_LAYOUT_ROWS, std::uint64_t{32});
+  for (const int layout : {1, 2, 3})
+    matmul.set(layout, CUBLASLT_MATRIX_LAYOUT_COLS, std::uint64_t{0});
+  EXPECT_EQ(matmul.run(), kDone) << weftLtGetLastErrorMessage();
+}
+
 TEST(CublasLt, TakesTheBiasOfNarrowInputsAsBf16) {
   for (const cudaDataType_t type : {CUDA_R_4F_E2M1, CUDA_R_8F_E4M3}) {
     ScaledMatmul matmul(type, CUDA_R_32F, 9, 2, 32);

@@ -143,12 +143,15 @@ class Converted {
   Wide* bind(const void* data) {
     if (data == nullptr || bytes_ == 0) return nullptr;
     api::attach(codes_.lines, data, name_);
-    for (Index batch = 0; batch < codes_.batches; ++batch)
-      require(codes_.lines.batch(batch).data != nullptr, name_, "'s matrix ", batch, " is NULL");
     require(!isBlockScaled(codes_.scale.mode) || codes_.scale.data != nullptr, name_,
             " has scales for its blocks, but their pointer is NULL");
     values_ = std::make_unique_for_overwrite<Wide[]>(bytes_ / sizeof(Wide));
     return values_.get();
+  }
+
+  void requireMatrices() const {
+    for (Index batch = 0; values_ && batch < codes_.batches; ++batch)
+      require(codes_.lines.batch(batch).data != nullptr, name_, "'s matrix ", batch, " is NULL");
   }
 
   void fill() const {
@@ -195,8 +198,7 @@ class NativeCall {
       desc_.scalesB = nativeScales(given.scaleB, "B");
     if (noKernelTakes(call.c)) convertedC_.emplace(call.c, false, Scale{}, "C");
     if (noKernelTakes(call.d) || isBlockScaled(given.scaleOutD.mode)) convertD();
-    if (convertedA_ || convertedB_ || convertedC_ || convertedD_)
-      requireCpu(handle, "FNUZ, FP4, or a D with scales for its blocks");
+    if (converts()) requireCpu(handle, "FNUZ, FP4, or a D with scales for its blocks");
 
     a_ = convertedA_ ? opaqueOf(convertedA_->layout()) : opaqueOf(call.a, "Adesc");
     b_ = convertedB_ ? opaqueOf(convertedB_->layout()) : opaqueOf(call.b, "Bdesc");
@@ -237,16 +239,12 @@ class NativeCall {
 
   /// Makes every check that run() would, and writes nothing.
   void rehearse() {
-    const Context& context = api::contextOf(handle_);
-    const api::MatmulLayouts layouts{&a_, &b_, &c_, &d_};
-    api::ComposedStorage composed;
-    Problem problem = api::describeProblem(desc_, layouts, composed);
-    api::bindProblem(context.device, desc_, layouts, bind(), composed, problem);
+    checkedPointers();
     rank(0, 1);
   }
 
   void run(void* workspace, std::size_t bytes, weftLtStream_t stream) {
-    const api::MatmulPointers at = bind();
+    const api::MatmulPointers at = converts() ? checkedPointers() : call_.pointers;
     const void* scaleD = convertedD_ ? call_.desc.scaleD.data : nullptr;
     const double factor =
         scaleD != nullptr ? api::readScalar(scaleD, WEFTLT_R_32F, "D's scale") : 1;
@@ -265,6 +263,8 @@ class NativeCall {
  private:
   const weftLtMatmulAlgo_t* algo() const { return call_.kernel != kAnyKernel ? &algo_ : nullptr; }
 
+  bool converts() const { return convertedA_ || convertedB_ || convertedC_ || convertedD_; }
+
   void convertD() {
     convertedD_.emplace(call_.d, false, call_.desc.scaleOutD, "D");
     desc_.scaleD = nullptr;  // it is applied with the codes' rounding
@@ -272,6 +272,19 @@ class NativeCall {
               "the AUX matrix would have D's type, which it cannot; set its type");
     supported(desc_.biasType != -1 || !hasEpilogue(call_.desc, WEFTLT_EPILOGUE_BIAS),
               "the bias would have D's type, which it cannot; set its type");
+  }
+
+  /// No code may be read before this, since a wrong layout may be larger than its matrix.
+  api::MatmulPointers checkedPointers() {
+    const api::MatmulLayouts layouts{&a_, &b_, &c_, &d_};
+    api::ComposedStorage composed;
+    Problem problem = api::describeProblem(desc_, layouts, composed);
+    const api::MatmulPointers at = problem.empty() ? call_.pointers : bind();
+    api::bindProblem(api::contextOf(handle_).device, desc_, layouts, at, composed, problem);
+    for (const auto* input : {&convertedA_, &convertedB_, &convertedC_})
+      if (*input) (*input)->requireMatrices();
+    if (convertedD_) convertedD_->requireMatrices();
+    return at;
   }
 
   /// What a zero alpha or beta scales is never read.
