@@ -159,6 +159,27 @@ TEST(CublasLt, WritesNvfp4AndMxfp8WithTheirScales) {
   }
 }
 
+TEST(CublasLt, ScalesDBeforeItIsQuantised) {
+  // Under each factor, the first value is near a tie of the block's scale, and the rest near ties
+  // of FP4.
+  for (int step = 1; step < 200; ++step) {
+    Matmul matmul({CUDA_R_32F, CUDA_R_32F, CUDA_R_32F, CUDA_R_4F_E2M1}, 8, 1, 1);
+    const float factor = static_cast<float>(step) / 7;
+    const std::array scaled{6.375F, .25F, .75F, 1.25F, 1.75F, 2.5F, 3.5F, 5.F};
+    for (int m = 0; m < 8; ++m) matmul.a.set(m, scaled[m] / factor);
+    matmul.b.set(0, 1);
+    TiledScales out(matmul.d, true);
+    matmul.set(CUBLASLT_MATMUL_DESC_D_SCALE_POINTER, &factor);
+    matmul.set(CUBLASLT_MATMUL_DESC_D_OUT_SCALE_MODE, out.mode());
+    matmul.set(CUBLASLT_MATMUL_DESC_D_OUT_SCALE_POINTER, out.scales.data());
+    ASSERT_EQ(matmul.run(), kDone) << weftLtGetLastErrorMessage();
+    const auto value = [&](int m) { return static_cast<float>(matmul.a(0, m)) * factor; };
+    ASSERT_EQ(out(0, 0), out.scales.rounded(value(0) / 6)) << step;
+    const float reciprocal = 1 / static_cast<float>(out(0, 0));
+    expectValues(matmul.d, [&](int m, int) { return value(m) * reciprocal; });
+  }
+}
+
 TEST(CublasLt, GivesEachNvfp4MatrixOfABatchItsOwnScales) {
   ScaledMatmul matmul(CUDA_R_4F_E2M1, CUDA_R_32F, 256, 1, 32);
   // Two weights of 128 rows, whose scales are a tile each, and one token.

@@ -131,11 +131,11 @@ void compress(const float* values, float factor, const Codes& codes) {
         if (blocks.present())
           blocks.setScale(
               batch, line, first,
-              largestMagnitude(std::span(values + first, block.size())) / largestCode * factor);
+              largestMagnitude(std::span(values + first, block.size())) * factor / largestCode);
         const float scale = blocks.scale(batch, line, first);
-        const float multiplier = scale != 0 ? factor / scale : 0;
+        const float reciprocal = scale != 0 ? 1 / scale : 0;
         for (Index index = block.begin; index < block.end; ++index)
-          put(lines, line, index, encode(codes.type, values[index] * multiplier));
+          put(lines, line, index, encode(codes.type, values[index] * factor * reciprocal));
       }
     }
   }

@@ -61,8 +61,8 @@ struct Codes {
 /// Writes every line in turn, with no gaps. bf16 holds any code times its block's scale.
 void expand(const Codes& codes, BFloat16* values);
 
-/// The way back, which also chooses and writes the blocks' scales, as cuBLASLt does. Those are for
-/// the values times `factor`.
+/// The way back, which also chooses and writes the blocks' scales, for the values times `factor`.
+/// The steps are those of "1D Block Quantization" in cuBLAS's manual, whose order decides ties.
 void compress(const float* values, float factor, const Codes& codes);
 
 }  // namespace weftlt::compat
