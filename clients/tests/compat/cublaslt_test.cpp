@@ -269,6 +269,12 @@ TEST(CublasLt, RefusesWhereProgramsFallBack) {
       {"AUX", [&](Matmul& m) { m.set(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_SCALE_POINTER, &one); }},
       {"batch stride",
        [](Matmul& m) { m.set(CUBLASLT_MATMUL_DESC_BETA_BATCH_STRIDE, std::int64_t{1}); }},
+      {"PER_BATCH_SCALAR_32F", [](Matmul& m) { m.set(CUBLASLT_MATMUL_DESC_B_SCALE_MODE, 6); }},
+      {"pointer arrays",
+       [](Matmul& m) {
+         m.set(0, CUBLASLT_MATRIX_LAYOUT_BATCH_MODE, CUBLASLT_BATCH_MODE_POINTER_ARRAY);
+         m.set(CUBLASLT_MATMUL_DESC_A_SCALE_MODE, CUBLASLT_MATMUL_MATRIX_SCALE_OUTER_VEC_32F);
+       }},
       {"order is 2",
        [](Matmul& m) { m.set(0, CUBLASLT_MATRIX_LAYOUT_ORDER, CUBLASLT_ORDER_COL32); }},
       {"type is 4", [](Matmul& m) { m.set(1, CUBLASLT_MATRIX_LAYOUT_TYPE, CUDA_C_32F); }},

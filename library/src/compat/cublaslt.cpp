@@ -249,7 +249,11 @@ void checkBatches(const Call& call) {
   }
   supported(desc.alphaBatchStride == 0 && desc.betaBatchStride == 0,
             "alpha or beta has a batch stride, which only a grouped matmul takes");
-  supported(call.d.batchMode != CUBLASLT_BATCH_MODE_POINTER_ARRAY ||
+  for (const Scale& scale : {desc.scaleA, desc.scaleB})
+    supported(scale.mode != CUBLASLT_MATMUL_MATRIX_SCALE_PER_BATCH_SCALAR_32F,
+              "a scale mode is PER_BATCH_SCALAR_32F, which only a grouped matmul takes");
+  const std::array modes{call.a.batchMode, call.b.batchMode, call.c.batchMode, call.d.batchMode};
+  supported(std::ranges::count(modes, CUBLASLT_BATCH_MODE_POINTER_ARRAY) == 0 ||
                 (isScalar(desc.scaleA) && isScalar(desc.scaleB) && isScalar(desc.scaleOutD) &&
                  desc.biasBatchStride == 0 && !hasAux(desc)),
             "a batch of pointer arrays takes no AUX, and only one bias and scalar scales");
