@@ -252,6 +252,16 @@ TEST(HipblasLt, ListsNoAlgoForWhatItRefuses) {
   }
 }
 
+TEST(HipblasLt, RefusesAScaleThatWouldBeAnInteger) {
+  Matmul matmul(HIP_R_8I, HIP_R_8I, HIP_R_8I, 4, 4, 4);
+  const std::int32_t two = 2;
+  matmul.set(WEFTLT_HIPBLAS_DESC_COMPUTE_TYPE, HIPBLAS_COMPUTE_32I);
+  ASSERT_EQ(matmul.run(), kDone);
+  matmul.set(HIPBLASLT_MATMUL_DESC_A_SCALE_POINTER, &two);
+  EXPECT_EQ(matmul.run(), HIPBLAS_STATUS_NOT_SUPPORTED);
+  expectMessage("compute type of 32F");
+}
+
 TEST(HipblasLt, TransposesInATransform) {
   Matmul matmul(HIP_R_32F, HIP_R_32F, HIP_R_32F, 3, 5, 5);
   hipblasLtMatrixTransformDesc_t desc = nullptr;

@@ -138,6 +138,17 @@ void translateScale(Scale& scale, const Layout& layout, bool alongK, std::int32_
   }
 }
 
+/// hipBLASLt gives these the compute type, and weftLt has them in f32 alone.
+void checkScaleTypes(const Desc& desc) {
+  constexpr std::array kSingle{WEFTLT_COMPUTE_32F, WEFTLT_COMPUTE_32F_PEDANTIC,
+                               WEFTLT_COMPUTE_32F_FAST_16F, WEFTLT_COMPUTE_32F_FAST_16BF,
+                               WEFTLT_COMPUTE_32F_FAST_TF32};
+  if (std::ranges::count(kSingle, desc.computeType) != 0) return;
+  for (const Scale& scale : {desc.scaleA, desc.scaleB, desc.scaleC, desc.scaleD})
+    supported(scale.data == nullptr, "a matrix has a scale, which needs a compute type of 32F");
+  supported(desc.amaxD == nullptr, "D has an amax, which needs a compute type of 32F");
+}
+
 std::int32_t defaultBiasType(const Call& call) {
   if (call.desc.computeType == WEFTLT_COMPUTE_32I) return HIP_R_32I;
   if (!isByteFloat(call.a.type) || !isByteFloat(call.b.type)) return call.d.type;
@@ -160,6 +171,7 @@ void translateAux(Desc& desc, const Layout& d) {
 Call translate(Call call) {
   Desc& desc = call.desc;
   desc.computeType = computeTypeOf(desc.computeType);
+  checkScaleTypes(desc);
   desc.transA = operationOf(desc.transA);
   desc.transB = operationOf(desc.transB);
   desc.biasBatchStride = desc.narrowBiasBatchStride;
