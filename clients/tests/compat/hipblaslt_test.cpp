@@ -3,6 +3,7 @@
 #include <hipblaslt/hipblaslt-ext.hpp>
 
 #include <array>
+#include <utility>
 
 #include "tests/compat/values.h"
 
@@ -260,6 +261,14 @@ TEST(HipblasLt, RefusesAScaleThatWouldBeAnInteger) {
   matmul.set(HIPBLASLT_MATMUL_DESC_A_SCALE_POINTER, &two);
   EXPECT_EQ(matmul.run(), HIPBLAS_STATUS_NOT_SUPPORTED);
   expectMessage("compute type of 32F");
+}
+
+TEST(HipblasLt, RefusesAnotherLibrarysHandle) {
+  Matmul matmul(HIP_R_32F, HIP_R_32F, HIP_R_32F, 2, 2, 2);
+  std::array<std::byte, 64> other{};
+  void* own = std::exchange(matmul.handle, other.data());
+  EXPECT_EQ(matmul.run(), HIPBLAS_STATUS_NOT_INITIALIZED);
+  matmul.handle = own;
 }
 
 TEST(HipblasLt, TransposesInATransform) {

@@ -212,6 +212,13 @@ void refuseAmdGpu() {
     fail(WEFTLT_STATUS_ARCH_MISMATCH, "HIP has an AMD GPU, and weftLt does not run on those");
 }
 
+/// Only hipblasLtCreate has made sure that the pointers are not an AMD GPU's.
+weftLtHandle_t ownHandle(hipblasLtHandle_t handle) {
+  auto* own = static_cast<weftLtHandle_t>(handle);
+  api::contextOf(own);
+  return own;
+}
+
 hipblasStatus_t refuseOperation(const char* function) {
   return weftLtHipblasRefuse(HIPBLAS_STATUS_NOT_SUPPORTED, function,
                              "weftLt does not have this operation");
@@ -279,7 +286,7 @@ hipblasStatus_t hipblasLtMatmul(hipblasLtHandle_t handle, hipblasLtMatmulDesc_t 
                                 hipblasLtMatrixLayout_t Ddesc, const hipblasLtMatmulAlgo_t* algo,
                                 void* workspace, size_t workspaceBytes, hipStream_t stream) {
   return guarded(__func__, [&] {
-    auto* own = handleOf(handle);
+    auto* own = ownHandle(handle);
     Call call = translate(loadCall(desc, Adesc, Bdesc, Cdesc, Ddesc));
     call.pointers = {alpha, A, B, beta, C, D};
     call.kernel = kernelOf(algo);
@@ -297,7 +304,7 @@ hipblasStatus_t hipblasLtMatrixTransform(hipblasLtHandle_t handle,
     auto translated = load<TransformDesc>(desc, "desc");
     translated.transA = operationOf(translated.transA);
     translated.transB = operationOf(translated.transB);
-    transform(handleOf(handle), translated, {alpha, A, Adesc}, {beta, B, Bdesc}, C, Cdesc, stream);
+    transform(ownHandle(handle), translated, {alpha, A, Adesc}, {beta, B, Bdesc}, C, Cdesc, stream);
   });
 }
 
@@ -307,7 +314,7 @@ hipblasStatus_t hipblasLtMatmulAlgoGetHeuristic(
     hipblasLtMatmulPreference_t preference, int requested,
     hipblasLtMatmulHeuristicResult_t results[], int* returned) {
   return asEmptyList(guarded(__func__, [&] {
-    auto* own = handleOf(handle);
+    auto* own = ownHandle(handle);
     int& count = nonNull(returned, "returnAlgoCount");
     count = 0;
     nonNull(results, "the array for the results");
@@ -324,7 +331,7 @@ hipblasStatus_t hipblasLtMatmulAlgoGetHeuristic(
 
 hipblasStatus_t hipblasLtGetVersion(hipblasLtHandle_t handle, int* version) {
   return guarded(__func__, [&] {
-    handleOf(handle);
+    ownHandle(handle);
     nonNull(version, "version") =
         HIPBLASLT_VERSION_MAJOR * 100000 + HIPBLASLT_VERSION_MINOR * 100 + HIPBLASLT_VERSION_PATCH;
   });
@@ -332,7 +339,7 @@ hipblasStatus_t hipblasLtGetVersion(hipblasLtHandle_t handle, int* version) {
 
 hipblasStatus_t hipblasLtGetGitRevision(hipblasLtHandle_t handle, char* revision) {
   return guarded(__func__, [&] {
-    handleOf(handle);
+    ownHandle(handle);
     std::memcpy(&nonNull(revision, "rev"), "weftlt", sizeof "weftlt");
   });
 }
@@ -358,7 +365,7 @@ hipblasStatus_t weftLtHipblasMatmuls(hipblasLtHandle_t handle, size_t count,
     std::vector<Call> translated;
     for (const auto& call : std::span(&nonNull(calls, "calls"), count))
       translated.push_back(translate(call, algo));
-    run(handleOf(handle), translated, workspace, workspaceBytes, stream);
+    run(ownHandle(handle), translated, workspace, workspaceBytes, stream);
   });
 }
 
@@ -366,7 +373,7 @@ hipblasStatus_t weftLtHipblasCheckAlgo(hipblasLtHandle_t handle, const weftLtHip
                                        const hipblasLtMatmulAlgo_t* algo, size_t* workspaceBytes) {
   return guarded(__func__, [&] {
     nonNull(workspaceBytes, "workspaceBytes") =
-        workspaceOf(handleOf(handle), translate(nonNull(call, "call"), algo));
+        workspaceOf(ownHandle(handle), translate(nonNull(call, "call"), algo));
   });
 }
 
@@ -376,7 +383,7 @@ hipblasStatus_t weftLtHipblasListAlgos(hipblasLtHandle_t handle, const weftLtHip
     int& count = nonNull(returned, "returned");
     count = 0;
     const auto kernels =
-        kernelsFor(handleOf(handle), translate(nonNull(call, "call"), nullptr), requested - 1);
+        kernelsFor(ownHandle(handle), translate(nonNull(call, "call"), nullptr), requested - 1);
     // Programs take the first that works, so that one leaves the choice to the heuristic.
     nonNull(indices, "indices") = kAnyKernel;
     count = std::ranges::copy(kernels, indices + 1).out - indices;
