@@ -367,5 +367,29 @@ TEST(HipblasLtExt, RunsGroupsWhoseTokensChange) {
     expectValues(group->d, [&](int m, int n) { return group->product(m, n); });
 }
 
+TEST(HipblasLtExt, NeverDropsAnAlphaBesideAVector) {
+  Matmul matmul(HIP_R_32F, HIP_R_32F, HIP_R_32F, 5, 2, 3);
+  Values alphas(HIP_R_32F, 5);
+  ext::GroupedGemm gemm(matmul.handle, HIPBLAS_OP_T, HIPBLAS_OP_N, HIP_R_32F, HIP_R_32F, HIP_R_32F,
+                        HIP_R_32F, HIPBLAS_COMPUTE_32F);
+  std::vector inputs{matmul.inputs()};
+  inputs[0].setScaleAlphaVec(alphas.data());
+  ASSERT_EQ(gemm.setProblem({5}, {2}, {3}, {1}, {ext::GemmEpilogue()}, inputs), kDone);
+  ext::UserArguments given{};
+  ASSERT_EQ(gemm.getDefaultValueForDeviceUserArguments(&given), kDone);
+  ASSERT_EQ(gemm.run(&given, nullptr), kDone);
+  expectValues(matmul.d, [&](int m, int n) { return alphas(m) * matmul.product(m, n); });
+
+  auto changed = given;
+  changed.scaleAlphaVec = nullptr;
+  ASSERT_EQ(gemm.run(&changed, nullptr), kDone);
+  expectValues(matmul.d, [&](int m, int n) { return matmul.product(m, n); });
+
+  const float two = 2;
+  std::memcpy(given.alpha, &two, sizeof two);
+  EXPECT_EQ(gemm.run(&given, nullptr), HIPBLAS_STATUS_NOT_SUPPORTED);
+  expectMessage("scaleAlphaVec");
+}
+
 }  // namespace
 }  // namespace weftlt::test::hipblas

@@ -359,7 +359,7 @@ class GroupedGemm : public GemmInstance {
       if (!problem.change(*arguments++))
         return weftLtHipblasRefuse(
             HIPBLAS_STATUS_NOT_SUPPORTED, __func__,
-            "biasType or activationType has changed; set them through setProblem");
+            "biasType or activationType has changed, or alpha is not 1 beside a scaleAlphaVec");
     return launch(problems, stream);
   }
 

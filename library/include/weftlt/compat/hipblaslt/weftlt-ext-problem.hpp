@@ -176,16 +176,18 @@ class Problem {
            get<float>(HIPBLASLT_MATMUL_DESC_EPILOGUE_ACT_ARG0_EXT),
            get<float>(HIPBLASLT_MATMUL_DESC_EPILOGUE_ACT_ARG1_EXT),
            get<int>(HIPBLASLT_MATMUL_DESC_EPILOGUE)};
-    std::memcpy(out.alpha, alpha_.data(), sizeof alpha_);
+    std::memcpy(out.alpha, (vector ? one() : alpha_).data(), sizeof alpha_);
     std::memcpy(out.beta, beta_.data(), sizeof beta_);
     return fits && ownsBeta_;
   }
 
   /// AMD's kernels number the bias's type and the activation in a way of their own. So it returns
-  /// false if those are not what describe() gave.
+  /// false if those are not what describe() gave, or if they would multiply a vector by an alpha.
   bool change(const UserArguments& in) {
     if (in.biasType != get<int>(HIPBLASLT_MATMUL_DESC_BIAS_DATA_TYPE) ||
         in.activationType != get<int>(HIPBLASLT_MATMUL_DESC_EPILOGUE))
+      return false;
+    if (in.scaleAlphaVec != nullptr && std::memcmp(in.alpha, one().data(), scalarBytes()) != 0)
       return false;
     resize({in.m,
             in.n,
@@ -194,12 +196,12 @@ class Problem {
             {in.strideA1, in.strideB1, in.strideC1, in.strideD1},
             {in.strideA2, in.strideB2, in.strideC2, in.strideD2}});
     GemmEpilogue epilogue;
-    epilogue.aux_ld = static_cast<int>(in.strideE1);
-    epilogue.aux_stride = static_cast<int>(in.strideE2);
     epilogue.act0 = in.act0;
     epilogue.act1 = in.act1;
     bind(epilogue, {in.a, in.b, in.c, in.d, in.alpha, in.beta, in.bias, in.scaleA, in.scaleB,
                     in.scaleC, in.scaleD, nullptr, in.scaleAlphaVec, in.e, nullptr});
+    set(HIPBLASLT_MATMUL_DESC_EPILOGUE_AUX_LD, int64_t{in.strideE1});
+    set(HIPBLASLT_MATMUL_DESC_EPILOGUE_AUX_BATCH_STRIDE, int64_t{in.strideE2});
     return true;
   }
 
@@ -255,6 +257,22 @@ class Problem {
     return get<int32_t>(operand) != HIPBLAS_OP_N;
   }
 
+  size_t scalarBytes() const {
+    const auto type = get<hipDataType>(WEFTLT_HIPBLAS_DESC_SCALE_TYPE);
+    return type == HIP_R_64F ? 8 : type == HIP_R_16F || type == HIP_R_16BF ? 2 : 4;
+  }
+
+  /// The bits of 1 in the scale type.
+  std::array<uint64_t, 1> one() const {
+    switch (get<hipDataType>(WEFTLT_HIPBLAS_DESC_SCALE_TYPE)) {
+      case HIP_R_64F: return {0x3FF0000000000000};
+      case HIP_R_32F: return {0x3F800000};
+      case HIP_R_16BF: return {0x3F80};
+      case HIP_R_16F: return {0x3C00};
+      default: return {1};
+    }
+  }
+
   void resize(const Shape& shape) {
     size_t index = 0;
     const auto size = [&](hipblasLtMatrixLayoutOpaque_t& layout, int64_t rows, int64_t cols,
@@ -296,8 +314,7 @@ class Problem {
     call_ = {call_.desc, call_.Adesc, call_.Bdesc, call_.Cdesc, call_.Ddesc, alpha, a, b, beta, c,
              d};
     const auto mode = get<int32_t>(HIPBLASLT_MATMUL_DESC_POINTER_MODE);
-    const auto type = get<hipDataType>(WEFTLT_HIPBLAS_DESC_SCALE_TYPE);
-    const size_t bytes = type == HIP_R_64F ? 8 : type == HIP_R_16F || type == HIP_R_16BF ? 2 : 4;
+    const size_t bytes = scalarBytes();
     ownsAlpha_ = alpha != nullptr && mode == HIPBLASLT_POINTER_MODE_HOST;
     ownsBeta_ = beta != nullptr && mode != HIPBLASLT_POINTER_MODE_DEVICE;
     if (ownsAlpha_) std::memcpy(alpha_.data(), alpha, bytes);
