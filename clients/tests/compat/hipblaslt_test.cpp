@@ -327,6 +327,16 @@ TEST(HipblasLtExt, RunsAGemmInEachPairOfOperations) {
   }
 }
 
+TEST(HipblasLtExt, RefusesSizesThatOverflow) {
+  Matmul matmul(HIP_R_32F, HIP_R_32F, HIP_R_32F, 2, 2, 2);
+  ext::Gemm gemm(matmul.handle, HIPBLAS_OP_T, HIPBLAS_OP_N, HIP_R_32F, HIP_R_32F, HIP_R_32F,
+                 HIP_R_32F, HIPBLAS_COMPUTE_32F);
+  constexpr std::int64_t kHuge = std::int64_t{1} << 32;
+  EXPECT_EQ(gemm.setProblem(kHuge, kHuge, kHuge, 1, {}, matmul.inputs()),
+            HIPBLAS_STATUS_INVALID_VALUE);
+  EXPECT_EQ(gemm.setProblem(2, 2, 2, 1 - kHuge, {}, matmul.inputs()), HIPBLAS_STATUS_INVALID_VALUE);
+}
+
 TEST(HipblasLtExt, RunsAGemmFromDescriptors) {
   Matmul matmul(HIP_R_16BF, HIP_R_16BF, HIP_R_32F, 5, 2, 7);
   matmul.alpha = 3;

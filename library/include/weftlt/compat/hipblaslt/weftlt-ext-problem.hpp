@@ -25,18 +25,21 @@ struct Shape {
 
 inline Shape denseShape(const GemmProblemType& type, int64_t m, int64_t n, int64_t k,
                         int64_t batches) {
+  // It may wrap, for sizes that the library then refuses.
+  const auto product = [](uint64_t x, uint64_t y) { return static_cast<int64_t>(x * y); };
   // A swizzled matrix is padded to 16 lines of 64 bytes.
-  const auto size = [&](hipblasLtOrder_t order, int64_t lines) {
-    if (order < HIPBLASLT_ORDER_COL16_4R16 || order > HIPBLASLT_ORDER_COL16_4R2) return lines * k;
-    const int64_t tile = 64 >> (order - HIPBLASLT_ORDER_COL16_4R16);
-    return (lines + 15) / 16 * 16 * ((k + tile - 1) / tile * tile);
+  const auto size = [&](hipblasLtOrder_t order, uint64_t lines) {
+    if (order < HIPBLASLT_ORDER_COL16_4R16 || order > HIPBLASLT_ORDER_COL16_4R2)
+      return product(lines, k);
+    const uint64_t tile = 64 >> (order - HIPBLASLT_ORDER_COL16_4R16);
+    return product((lines + 15) / 16 * 16, (k + tile - 1) / tile * tile);
   };
   return {m,
           n,
           k,
           batches,
           {type.op_a == HIPBLAS_OP_N ? m : k, type.op_b == HIPBLAS_OP_N ? k : n, m, m},
-          {size(type.order_a, m), size(type.order_b, n), m * n, m * n}};
+          {size(type.order_a, m), size(type.order_b, n), product(m, n), product(m, n)}};
 }
 
 /// A NULL descriptor becomes one that the library refuses.
@@ -280,7 +283,7 @@ class Problem {
       set(layout, HIPBLASLT_MATRIX_LAYOUT_ROWS, transposed ? cols : rows);
       set(layout, HIPBLASLT_MATRIX_LAYOUT_COLS, transposed ? rows : cols);
       set(layout, HIPBLASLT_MATRIX_LAYOUT_BATCH_COUNT,
-          shape.batches <= INT32_MAX ? shape.batches : -1);
+          shape.batches >= 0 && shape.batches <= INT32_MAX ? shape.batches : -1);
       set(layout, HIPBLASLT_MATRIX_LAYOUT_LD, shape.lds[index]);
       set(layout, HIPBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, shape.strides[index++]);
     };
