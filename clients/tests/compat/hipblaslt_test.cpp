@@ -166,6 +166,27 @@ TEST(HipblasLt, RunsASwizzledWeightOnEveryListedAlgo) {
   }
 }
 
+TEST(HipblasLt, ListsAnAlgoWhoseBitsDoNotDependOnTheBatch) {
+  Matmul many(HIP_R_32F, HIP_R_32F, HIP_R_32F, 20, 70, 300),
+      one(HIP_R_32F, HIP_R_32F, HIP_R_32F, 20, 1, 300);
+  for (int index = 0; index < 300 * 20; ++index) many.a.set(index, std::sin(index));
+  one.a = many.a;
+  std::copy_n(many.b.bytes.begin(), 300 * sizeof(float), one.b.bytes.begin());
+  std::vector<hipblasLtMatmulHeuristicResult_t> all;
+  ASSERT_EQ(ext::getAllAlgos(many.handle, ext::GemmType::HIPBLASLT_GEMM, HIPBLAS_OP_T, HIPBLAS_OP_N,
+                             HIP_R_32F, HIP_R_32F, HIP_R_32F, HIP_R_32F, HIPBLAS_COMPUTE_32F, all),
+            kDone);
+  const hipblasLtMatmulAlgo_t& algo = all.back().algo;
+  EXPECT_EQ(ext::getIndexFromAlgo(algo), 1000);
+  EXPECT_EQ(ext::getSolutionNameFromAlgo(many.handle, algo), "batch_invariant");
+  ASSERT_EQ(many.run(&algo), kDone);
+  ASSERT_EQ(one.run(&algo), kDone);
+  for (int m = 0; m < 20; ++m) {
+    EXPECT_EQ(one.d(m), many.d(m, 0));
+    EXPECT_NEAR(one.d(m), one.product(m, 0), 1e-3);
+  }
+}
+
 TEST(HipblasLt, ReadsBlockScalesLineByLine) {
   for (const auto& [typeA, typeB] : {std::pair{HIP_R_8F_E4M3, HIP_R_8F_E4M3},
                                      {HIP_R_4F_E2M1, HIP_R_4F_E2M1},

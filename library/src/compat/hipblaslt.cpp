@@ -182,17 +182,21 @@ Call translate(Call call) {
   return call;
 }
 
-int kernelOf(const hipblasLtMatmulAlgo_t* algo) {
-  int kernel = kAnyKernel;
-  if (algo != nullptr) std::memcpy(&kernel, algo->data, sizeof kernel);
-  return kernel;
+/// The index of the heuristic's choice under batch invariance. No kernel has it as its id.
+constexpr int kBatchInvariant = 1000;
+
+void choose(Call& call, const hipblasLtMatmulAlgo_t* algo) {
+  int index = kAnyKernel;
+  if (algo != nullptr) std::memcpy(&index, algo->data, sizeof index);
+  call.batchInvariant = index == kBatchInvariant;
+  call.kernel = call.batchInvariant ? kAnyKernel : index;
 }
 
 Call translate(const weftLtHipblasCall_t& given, const hipblasLtMatmulAlgo_t* algo) {
   Call call =
       translate(loadCall(&given.desc, &given.Adesc, &given.Bdesc, &given.Cdesc, &given.Ddesc));
   call.pointers = {given.alpha, given.A, given.B, given.beta, given.C, given.D};
-  call.kernel = kernelOf(algo);
+  choose(call, algo);
   return call;
 }
 
@@ -289,7 +293,7 @@ hipblasStatus_t hipblasLtMatmul(hipblasLtHandle_t handle, hipblasLtMatmulDesc_t 
     auto* own = ownHandle(handle);
     Call call = translate(loadCall(desc, Adesc, Bdesc, Cdesc, Ddesc));
     call.pointers = {alpha, A, B, beta, C, D};
-    call.kernel = kernelOf(algo);
+    choose(call, algo);
     run(own, {&call, 1}, workspace, workspaceBytes, stream);
   });
 }
@@ -383,16 +387,19 @@ hipblasStatus_t weftLtHipblasListAlgos(hipblasLtHandle_t handle, const weftLtHip
     int& count = nonNull(returned, "returned");
     count = 0;
     const auto kernels =
-        kernelsFor(ownHandle(handle), translate(nonNull(call, "call"), nullptr), requested - 1);
+        kernelsFor(ownHandle(handle), translate(nonNull(call, "call"), nullptr), requested - 2);
     // Programs take the first that works, so that one leaves the choice to the heuristic.
     nonNull(indices, "indices") = kAnyKernel;
     count = std::ranges::copy(kernels, indices + 1).out - indices;
+    indices[count++] = kBatchInvariant;
   }));
 }
 
 const char* weftLtHipblasGetAlgoName(int index) {
+  if (index == kAnyKernel) return "heuristic";
+  if (index == kBatchInvariant) return "batch_invariant";
   const Kernel* kernel = plan::findKernel(index);
-  return index == kAnyKernel ? "heuristic" : kernel != nullptr ? kernel->name : nullptr;
+  return kernel != nullptr ? kernel->name : nullptr;
 }
 
 hipblasStatus_t weftLtHipblasRefuse(hipblasStatus_t status, const char* function,

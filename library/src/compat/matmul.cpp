@@ -182,6 +182,7 @@ class NativeCall {
   NativeCall(weftLtHandle_t handle, const Call& call)
       : handle_(handle), call_(call), desc_(nativeDesc(call.desc)) {
     const Desc& given = call.desc;
+    desc_.batchInvariant = call.batchInvariant ? 1 : 0;
     if (noKernelTakes(call.a) || given.scaleA.mode == kVec16Ue4m3) {
       convertedA_.emplace(call.a, given.transA == WEFTLT_OP_N, given.scaleA, "A");
       desc_.transA = WEFTLT_OP_T;

@@ -25,6 +25,7 @@ struct Call {
   Layout d;
   api::MatmulPointers pointers{};
   int kernel = kAnyKernel;
+  bool batchInvariant = false;
 };
 
 /// A NULL `c` is `d`.
