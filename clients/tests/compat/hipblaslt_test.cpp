@@ -292,6 +292,13 @@ TEST(HipblasLt, RefusesAnotherLibrarysHandle) {
   matmul.handle = own;
 }
 
+TEST(HipblasLt, RunsAnAlgoThatWasOnlyDeclared) {
+  constexpr hipblasLtMatmulHeuristicResult_t kResult;  // which needs a default for every field
+  Matmul matmul(HIP_R_32F, HIP_R_32F, HIP_R_32F, 3, 2, 4);
+  EXPECT_EQ(kResult.workspaceSize, 0U);
+  matmul.expectRun([&](int m, int n) { return matmul.product(m, n); }, &kResult.algo);
+}
+
 TEST(HipblasLt, TransposesInATransform) {
   Matmul matmul(HIP_R_32F, HIP_R_32F, HIP_R_32F, 3, 5, 5);
   hipblasLtMatrixTransformDesc_t desc = nullptr;

@@ -218,19 +218,27 @@ typedef struct {
 } hipblasLtMatrixTransformDescOpaque_t;
 typedef hipblasLtMatrixTransformDescOpaque_t* hipblasLtMatrixTransformDesc_t;
 
+#ifdef __cplusplus
+#define WEFTLT_DEFAULT(value) = value
+#else
+#define WEFTLT_DEFAULT(value)
+#endif
+
 /** `data` begins with the algo's index, an int. Index 0 leaves the choice to each call. */
-typedef struct {
-  uint8_t data[16];
-  size_t max_workspace_bytes;
+typedef struct _hipblasLtMatmulAlgo_t {  // NOLINT: hipBLASLt's name
+  uint8_t data[16] WEFTLT_DEFAULT({});
+  size_t max_workspace_bytes WEFTLT_DEFAULT(0);
 } hipblasLtMatmulAlgo_t;
 
-typedef struct {
+typedef struct _hipblasLtMatmulHeuristicResult_t {  // NOLINT: hipBLASLt's name
   hipblasLtMatmulAlgo_t algo;
-  size_t workspaceSize;
-  hipblasStatus_t state;
-  float wavesCount;
-  int reserved[4];
+  size_t workspaceSize WEFTLT_DEFAULT(0);
+  hipblasStatus_t state WEFTLT_DEFAULT(HIPBLAS_STATUS_SUCCESS);
+  float wavesCount WEFTLT_DEFAULT(1);
+  int reserved[4] WEFTLT_DEFAULT({});
 } hipblasLtMatmulHeuristicResult_t;
+
+#undef WEFTLT_DEFAULT
 
 /** One matmul of hipblaslt_ext. It has copies of its descriptors. */
 typedef struct {
