@@ -256,7 +256,10 @@ TEST(HipblasLt, ListsNoAlgoForWhatItRefuses) {
       {HIPBLASLT_MATMUL_DESC_EPILOGUE, HIPBLASLT_EPILOGUE_BGRADB, "epilogue is 512"},
       {HIPBLASLT_MATMUL_DESC_COMPUTE_INPUT_TYPE_A_EXT, HIP_R_8F_E4M3_FNUZ, "compute input type"},
       {HIPBLASLT_MATMUL_DESC_B_SCALE_MODE, HIPBLASLT_MATMUL_MATRIX_SCALE_BLK32_UE8M0_32_8_EXT,
-       "scale mode is 1001"}};
+       "scale mode is 1001"},
+      {HIPBLASLT_MATMUL_DESC_A_SCALE_MODE, HIPBLASLT_MATMUL_MATRIX_SCALE_VEC32_UE5M3_EXT,
+       "scale mode is 1005"},
+      {HIPBLASLT_MATMUL_DESC_UNIFORM_SUMMATION_ORDER_EXT, 1, "UNIFORM_SUMMATION_ORDER"}};
   for (const auto& [attribute, value, message] : cases) {
     Matmul matmul(HIP_R_16F, HIP_R_16F, HIP_R_16F, 4, 4, 4);
     matmul.set(attribute, value);
@@ -297,6 +300,31 @@ TEST(HipblasLt, RunsAnAlgoThatWasOnlyDeclared) {
   Matmul matmul(HIP_R_32F, HIP_R_32F, HIP_R_32F, 3, 2, 4);
   EXPECT_EQ(kResult.workspaceSize, 0U);
   matmul.expectRun([&](int m, int n) { return matmul.product(m, n); }, &kResult.algo);
+}
+
+TEST(HipblasLt, KeepsHintsForAmdsKernels) {
+  Matmul matmul(HIP_R_32F, HIP_R_32F, HIP_R_32F, 3, 2, 4),
+      other(HIP_R_32F, HIP_R_32F, HIP_R_32F, 1, 1, 1);
+  matmul.set(HIPBLASLT_MATMUL_DESC_STREAMK_TILE_SCHEDULING_EXT,
+             HIPBLASLT_STREAMK_TILE_SCHEDULING_AUTO);
+  EXPECT_EQ(hipblasLtSetSmCountTarget(matmul.handle, 64), kDone);
+  EXPECT_EQ(hipblasLtSetSmCountTarget(matmul.handle, -1), HIPBLAS_STATUS_INVALID_VALUE);
+  for (const auto& [handle, expected] : {std::pair{matmul.handle, 64}, {other.handle, 0}}) {
+    std::int32_t target = -1;
+    EXPECT_EQ(hipblasLtGetSmCountTarget(handle, &target), kDone);
+    EXPECT_EQ(target, expected);
+  }
+  matmul.expectRun([&](int m, int n) { return matmul.product(m, n); });
+}
+
+TEST(HipblasLt, NeverClaimsToHaveLookedForNan) {
+  Matmul matmul(HIP_R_32F, HIP_R_32F, HIP_R_32F, 1, 1, 1);
+  std::uint32_t call = 1;
+  setenv("HIPBLASLT_CHECK_NUMERICS", "2", 1);
+  EXPECT_EQ(hipblasLtCheckNumericsDrain(matmul.handle, &call), HIPBLAS_STATUS_NOT_SUPPORTED);
+  unsetenv("HIPBLASLT_CHECK_NUMERICS");
+  EXPECT_EQ(hipblasLtCheckNumericsDrain(matmul.handle, &call), kDone);
+  EXPECT_EQ(call, 0U);
 }
 
 TEST(HipblasLt, TransposesInATransform) {

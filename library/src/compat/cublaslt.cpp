@@ -182,6 +182,9 @@ constexpr std::array kCapabilityAttributes{WEFTLT_CAP(SPLITK_SUPPORT, no),
                                            WEFTLT_CAP(FLOATING_POINT_EMULATION_SUPPORT, no),
                                            WEFTLT_CAP(POINTER_ARRAY_GROUPED_SUPPORT, yes)};
 
+constexpr std::size_t kDescBytes = offsetof(Desc, narrowBiasBatchStride);
+static_assert(kDescBytes <= sizeof(cublasLtMatmulDescOpaque_t));
+
 constexpr Descriptor<Layout> kLayout{"layout", kLayoutAttributes};
 constexpr Descriptor<Desc> kDesc{"desc", kDescAttributes};
 constexpr Descriptor<Preference> kPreference{"preference", kPreferenceAttributes};
@@ -406,7 +409,7 @@ cublasStatus_t cublasLtMatmulDescInit_internal(cublasLtMatmulDesc_t object, size
                                                cublasComputeType_t computeType,
                                                cudaDataType_t scaleType) {
   return guarded(__func__,
-                 [&] { kDesc.init(object, size, newDesc(computeType, scaleType), sizeof(Desc)); });
+                 [&] { kDesc.init(object, size, newDesc(computeType, scaleType), kDescBytes); });
 }
 
 cublasStatus_t cublasLtMatmulPreferenceCreate(cublasLtMatmulPreference_t* object) {

@@ -83,13 +83,6 @@ struct Desc {
   Scale scaleD = {};
   Scale scaleOutD = {};
 
-  // hipBLASLt's alone.
-  std::int32_t narrowBiasBatchStride = 0;
-  std::int32_t inputTypeA = -1;
-  std::int32_t inputTypeB = -1;
-  float activationArg0 = 0;
-  float activationArg1 = std::numeric_limits<float>::infinity();
-
   // cuBLASLt's alone.
   std::int32_t transC = WEFTLT_OP_N;
   std::int32_t fillMode = 0;
@@ -98,6 +91,15 @@ struct Desc {
   const void* emulation = nullptr;
   std::int64_t alphaBatchStride = 0;
   std::int64_t betaBatchStride = 0;
+
+  // hipBLASLt's alone. cuBLASLt's opaque struct has no room for them all.
+  std::int32_t narrowBiasBatchStride = 0;
+  std::int32_t inputTypeA = -1;
+  std::int32_t inputTypeB = -1;
+  float activationArg0 = 0;
+  float activationArg1 = std::numeric_limits<float>::infinity();
+  std::int32_t streamK = 0;
+  std::int32_t uniformSummation = 0;
 };
 
 /// Only the workspace has an effect: every kernel takes any alignment.
@@ -158,7 +160,6 @@ struct Descriptor {
 
   template <class Opaque>
   void create(Opaque** result, const Object& object) const {
-    static_assert(sizeof(Object) <= sizeof(Opaque));
     Opaque*& place = api::nonNull(result, name);
     auto opaque = std::make_unique<Opaque>();
     init(opaque.get(), sizeof(Opaque), object);

@@ -7,6 +7,9 @@
 #include <array>
 #include <cmath>
 #include <cstdlib>
+#include <functional>
+#include <map>
+#include <mutex>
 
 #include "api/handle.h"
 #include "api/operand.h"
@@ -58,6 +61,8 @@ constexpr std::array kDescAttributes{
     WEFTLT_DESC(COMPUTE_INPUT_TYPE_B_EXT, inputTypeB),
     WEFTLT_DESC(EPILOGUE_ACT_ARG0_EXT, activationArg0),
     WEFTLT_DESC(EPILOGUE_ACT_ARG1_EXT, activationArg1),
+    WEFTLT_DESC(STREAMK_TILE_SCHEDULING_EXT, streamK),
+    WEFTLT_DESC(UNIFORM_SUMMATION_ORDER_EXT, uniformSummation),
     WEFTLT_ATTRIBUTE(WEFTLT_HIPBLAS_DESC_COMPUTE_TYPE, Desc, computeType),
     WEFTLT_ATTRIBUTE(WEFTLT_HIPBLAS_DESC_SCALE_TYPE, Desc, scaleType)};
 
@@ -71,6 +76,8 @@ constexpr std::array kPreferenceAttributes{WEFTLT_PREF(SEARCH_MODE, searchMode),
 constexpr std::array kTransformAttributes{
     WEFTLT_TRANSFORM(SCALE_TYPE, scaleType), WEFTLT_TRANSFORM(POINTER_MODE, pointerMode),
     WEFTLT_TRANSFORM(TRANSA, transA), WEFTLT_TRANSFORM(TRANSB, transB)};
+
+static_assert(sizeof(Desc) <= sizeof(hipblasLtMatmulDescOpaque_t));
 
 constexpr Descriptor<Layout> kLayout{"layout", kLayoutAttributes, true};
 constexpr Descriptor<Desc> kDesc{"desc", kDescAttributes, true};
@@ -172,6 +179,8 @@ Call translate(Call call) {
   Desc& desc = call.desc;
   desc.computeType = computeTypeOf(desc.computeType);
   checkScaleTypes(desc);
+  supported(desc.uniformSummation <= 0,
+            "UNIFORM_SUMMATION_ORDER_EXT is set; weftLt does not promise one order for every row");
   desc.transA = operationOf(desc.transA);
   desc.transB = operationOf(desc.transB);
   desc.biasBatchStride = desc.narrowBiasBatchStride;
@@ -221,6 +230,16 @@ weftLtHandle_t ownHandle(hipblasLtHandle_t handle) {
   auto* own = static_cast<weftLtHandle_t>(handle);
   api::contextOf(own);
   return own;
+}
+
+/// A handle's target of compute units is a hint for AMD's kernels, so it is only kept.
+using Targets = std::map<hipblasLtHandle_t, std::int32_t>;
+
+void withTargets(const std::function<void(Targets&)>& use) {
+  static std::mutex mutex;
+  static auto* const targets = new Targets;
+  const std::scoped_lock lock(mutex);
+  use(*targets);
 }
 
 hipblasStatus_t refuseOperation(const char* function) {
@@ -280,7 +299,35 @@ hipblasStatus_t hipblasLtCreate(hipblasLtHandle_t* handle) {
 }
 
 hipblasStatus_t hipblasLtDestroy(hipblasLtHandle_t handle) {
-  return guarded(__func__, [&] { check(weftLtDestroy(static_cast<weftLtHandle_t>(handle))); });
+  return guarded(__func__, [&] {
+    withTargets([&](auto& targets) { targets.erase(handle); });
+    check(weftLtDestroy(static_cast<weftLtHandle_t>(handle)));
+  });
+}
+
+hipblasStatus_t hipblasLtSetSmCountTarget(hipblasLtHandle_t handle, int32_t target) {
+  return guarded(__func__, [&] {
+    ownHandle(handle);
+    require(target >= 0, "smCountTarget is ", target, "; it must not be negative");
+    withTargets([&](auto& targets) { targets[handle] = target; });
+  });
+}
+
+hipblasStatus_t hipblasLtGetSmCountTarget(hipblasLtHandle_t handle, int32_t* target) {
+  return guarded(__func__, [&] {
+    ownHandle(handle);
+    withTargets([&](auto& targets) { nonNull(target, "smCountTarget") = targets[handle]; });
+  });
+}
+
+hipblasStatus_t hipblasLtCheckNumericsDrain(hipblasLtHandle_t handle, uint32_t* firstNanCall) {
+  return guarded(__func__, [&] {
+    ownHandle(handle);
+    const char* mode = std::getenv("HIPBLASLT_CHECK_NUMERICS");  // NOLINT(concurrency-mt-unsafe)
+    supported(mode == nullptr || *mode == 0 || std::strcmp(mode, "0") == 0,
+              "HIPBLASLT_CHECK_NUMERICS is set, but weftLt does not look for NaN");
+    if (firstNanCall != nullptr) *firstNanCall = 0;
+  });
 }
 
 hipblasStatus_t hipblasLtMatmul(hipblasLtHandle_t handle, hipblasLtMatmulDesc_t desc,

@@ -12,6 +12,11 @@ namespace hipblaslt_ext {
 
 using Results = std::vector<hipblasLtMatmulHeuristicResult_t>;
 
+#ifdef WEFTLT_COMPAT_HAS_HIP
+using HipBufferDeleter = hipError_t (*)(void*);
+using HipBufferPtr = std::unique_ptr<void, HipBufferDeleter>;
+#endif
+
 inline int getIndexFromAlgo(const hipblasLtMatmulAlgo_t& algo) {
   int index = 0;
   std::memcpy(&index, algo.data, sizeof index);

@@ -1,7 +1,8 @@
 /* hipBLASLt's API, served by weftLt. docs/porting.md says what differs.
  *
- * The names and numbers are those of hipBLASLt 1.0. An installed hipblaslt.h is not used, since its
- * releases give the same numbers to different attributes. HIP's and hipBLAS's own headers are.
+ * The names and numbers are those of hipBLASLt 1.0 and later. An installed hipblaslt.h is not used,
+ * since its releases give the same numbers to different attributes. HIP's and hipBLAS's own headers
+ * are.
  */
 #ifndef WEFTLT_COMPAT_HIPBLASLT_H
 #define WEFTLT_COMPAT_HIPBLASLT_H
@@ -15,6 +16,9 @@
 #define hipblasLtGetVersion weftLtHipblasGetVersion
 #define hipblasLtGetGitRevision weftLtHipblasGetGitRevision
 #define hipblasLtGetArchName weftLtHipblasGetArchName
+#define hipblasLtSetSmCountTarget weftLtHipblasSetSmCountTarget
+#define hipblasLtGetSmCountTarget weftLtHipblasGetSmCountTarget
+#define hipblasLtCheckNumericsDrain weftLtHipblasCheckNumericsDrain
 #define hipblasLtMatmul weftLtHipblasMatmul
 #define hipblasLtMatrixTransform weftLtHipblasMatrixTransform
 #define hipblasLtMatmulAlgoGetHeuristic weftLtHipblasMatmulAlgoGetHeuristic
@@ -154,7 +158,15 @@ typedef WEFTLT_ENUM{HIPBLASLT_MATMUL_MATRIX_SCALE_SCALAR_32F = 0,
                     HIPBLASLT_MATMUL_MATRIX_SCALE_VEC128_32F = 4,
                     HIPBLASLT_MATMUL_MATRIX_SCALE_BLK128x128_32F = 5,
                     HIPBLASLT_MATMUL_MATRIX_SCALE_BLK32_UE8M0_32_8_EXT = 1001,
-                    HIPBLASLT_MATMUL_MATRIX_SCALE_END = 1002} hipblasLtMatmulMatrixScale_t;
+                    HIPBLASLT_MATMUL_MATRIX_SCALE_VEC16_UE8M0_EXT = 1002,
+                    HIPBLASLT_MATMUL_MATRIX_SCALE_VEC32_UE4M3_EXT = 1003,
+                    HIPBLASLT_MATMUL_MATRIX_SCALE_VEC16_UE5M3_EXT = 1004,
+                    HIPBLASLT_MATMUL_MATRIX_SCALE_VEC32_UE5M3_EXT = 1005,
+                    HIPBLASLT_MATMUL_MATRIX_SCALE_END = 1006} hipblasLtMatmulMatrixScale_t;
+
+typedef WEFTLT_ENUM{
+    HIPBLASLT_STREAMK_TILE_SCHEDULING_OFF = 0, HIPBLASLT_STREAMK_TILE_SCHEDULING_ON = 1,
+    HIPBLASLT_STREAMK_TILE_SCHEDULING_AUTO = 2} hipblasLtStreamKTileSchedulingMode_t;
 
 typedef WEFTLT_ENUM{HIPBLASLT_MATRIX_LAYOUT_BATCH_COUNT = 0,
                     HIPBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET = 1,
@@ -179,7 +191,9 @@ typedef WEFTLT_ENUM{
     HIPBLASLT_MATMUL_DESC_COMPUTE_INPUT_TYPE_A_EXT = 100,
     HIPBLASLT_MATMUL_DESC_COMPUTE_INPUT_TYPE_B_EXT = 101,
     HIPBLASLT_MATMUL_DESC_EPILOGUE_ACT_ARG0_EXT = 102,
-    HIPBLASLT_MATMUL_DESC_EPILOGUE_ACT_ARG1_EXT = 103, HIPBLASLT_MATMUL_DESC_MAX = 104,
+    HIPBLASLT_MATMUL_DESC_EPILOGUE_ACT_ARG1_EXT = 103,
+    HIPBLASLT_MATMUL_DESC_STREAMK_TILE_SCHEDULING_EXT = 104,
+    HIPBLASLT_MATMUL_DESC_UNIFORM_SUMMATION_ORDER_EXT = 105, HIPBLASLT_MATMUL_DESC_MAX = 106,
     /* For the C++ headers beside this one. */
     WEFTLT_HIPBLAS_DESC_COMPUTE_TYPE = 1000,
     WEFTLT_HIPBLAS_DESC_SCALE_TYPE = 1001} hipblasLtMatmulDescAttributes_t;
@@ -204,7 +218,7 @@ typedef struct {
 typedef hipblasLtMatrixLayoutOpaque_t* hipblasLtMatrixLayout_t;
 
 typedef struct {
-  uint64_t data[32];
+  uint64_t data[34];
 } hipblasLtMatmulDescOpaque_t;
 typedef hipblasLtMatmulDescOpaque_t* hipblasLtMatmulDesc_t;
 
@@ -315,6 +329,9 @@ hipblasStatus_t hipblasLtMatrixTransformDescGetAttribute(
 hipblasStatus_t hipblasLtGetVersion(hipblasLtHandle_t handle, int* version);
 hipblasStatus_t hipblasLtGetGitRevision(hipblasLtHandle_t handle, char* revision);
 hipblasStatus_t hipblasLtGetArchName(char** name);
+hipblasStatus_t hipblasLtSetSmCountTarget(hipblasLtHandle_t handle, int32_t target);
+hipblasStatus_t hipblasLtGetSmCountTarget(hipblasLtHandle_t handle, int32_t* target);
+hipblasStatus_t hipblasLtCheckNumericsDrain(hipblasLtHandle_t handle, uint32_t* firstNanCall);
 const char* hipblasStatusToString(hipblasStatus_t status);
 
 /* What the C++ headers beside this one are built on. Programs do not call these. */

@@ -16,6 +16,8 @@ enum class GemmType { HIPBLASLT_GEMM = 1, HIPBLASLT_GROUPED_GEMM = 2 };
 
 struct GemmPreference {
   WEFTLT_PROPERTY(size_t, workspaceBytes, MaxWorkspaceBytes, 0)
+  /// It tunes AMD's kernels, and has no effect.
+  WEFTLT_PROPERTY(hipblasLtStreamKTileSchedulingMode_t, streamK, StreamKTileSchedulingMode, {})
 };
 
 /// These tune AMD's kernels, and have no effect.
