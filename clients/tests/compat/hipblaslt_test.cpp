@@ -209,6 +209,17 @@ TEST(HipblasLt, ReadsBlockScalesLineByLine) {
   }
 }
 
+TEST(HipblasLt, HasHostTypesForMxfp4AndFp8) {
+  const hipblaslt_f4x2 pair(1.5F, -6.F);
+  EXPECT_EQ(pair.__x, 0xF3);
+  EXPECT_EQ(pair.castElement(0), 1.5F);
+  EXPECT_EQ(pair.castElement(1), -6.F);
+  EXPECT_EQ(hipblaslt_e8(-7.F).data, 129);
+  EXPECT_EQ(3 * hipblaslt_e8(0.5F), 1.5F);
+  const std::vector<hipblaslt_f8_fnuz> ones(std::int64_t{2}, 1);
+  EXPECT_EQ(ones.at(1).__x, 0x40);
+}
+
 TEST(HipblasLt, WritesValuesToRelusAux) {
   Matmul matmul(HIP_R_16F, HIP_R_16F, HIP_R_16F, 7, 3, 8);
   Values aux(HIP_R_16F, 7, 3);

@@ -3,6 +3,8 @@
 
 // hipBLASLt's header brings these, and programs rely on that.
 #include <algorithm>
+#include <cmath>
+#include <cstring>
 #include <map>
 #include <memory>
 #include <string>
@@ -15,12 +17,44 @@ namespace hip {
 
 template <int kType, class Bits>
 struct SmallFloat {
-  Bits data;
+  union {
+    Bits data;
+    Bits __x;  // NOLINT: HIP's name for it, which hipBLASLt has used since 1.0
+  };
 
   SmallFloat() = default;
-  explicit SmallFloat(double value)
+  SmallFloat(double value)
       : data(static_cast<Bits>(weftLtHipblasEncode(kType, static_cast<float>(value)))) {}
   operator float() const { return weftLtHipblasDecode(kType, data); }
+};
+
+/// The first is in the low bits.
+struct Fp4Pair {
+  static constexpr size_t packed_size = 2;  // NOLINT: hipBLASLt's name
+  uint8_t __x;                              // NOLINT: hipBLASLt's name
+
+  Fp4Pair() = default;
+  explicit Fp4Pair(float both) : Fp4Pair(both, both) {}
+  explicit Fp4Pair(float first, float second)
+      : __x(static_cast<uint8_t>(weftLtHipblasEncode(WEFTLT_R_4F_E2M1, first) |
+                                 weftLtHipblasEncode(WEFTLT_R_4F_E2M1, second) << 4)) {}
+  float castElement(size_t index) const {
+    return index < packed_size ? weftLtHipblasDecode(WEFTLT_R_4F_E2M1, __x >> 4 * index & 15) : 0;
+  }
+  operator float() const { return castElement(0); }
+};
+
+/// A block's scale. It takes a float's exponent, with no rounding.
+struct Exponent {
+  uint8_t data;
+
+  Exponent() = default;
+  explicit Exponent(float value) : data(0) {
+    uint32_t bits = 0;
+    std::memcpy(&bits, &value, sizeof bits);
+    data = static_cast<uint8_t>(bits >> 23);
+  }
+  operator float() const { return data != 255 ? std::ldexp(1.F, data - 127) : NAN; }
 };
 
 }  // namespace hip
@@ -30,6 +64,9 @@ using hipblaslt_f8 = weftlt::hip::SmallFloat<WEFTLT_R_8F_E4M3, uint8_t>;
 using hipblaslt_bf8 = weftlt::hip::SmallFloat<WEFTLT_R_8F_E5M2, uint8_t>;
 using hipblaslt_f8_fnuz = weftlt::hip::SmallFloat<1000, uint8_t>;
 using hipblaslt_bf8_fnuz = weftlt::hip::SmallFloat<1001, uint8_t>;
+using hipblaslt_f4x2 = weftlt::hip::Fp4Pair;
+using hipblaslt_e8 = weftlt::hip::Exponent;
+#define HIPBLASLT_USE_FP4
 
 #if defined(WEFTLT_COMPAT_HAS_HIP) && __has_include(<hip/hip_bfloat16.h>)
 #include <hip/hip_bfloat16.h>
