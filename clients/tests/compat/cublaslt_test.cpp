@@ -159,6 +159,27 @@ TEST(CublasLt, WritesNvfp4AndMxfp8WithTheirScales) {
   }
 }
 
+TEST(CublasLt, ScalesDBeforeItIsQuantised) {
+  // Under each factor, the first value is near a tie of the block's scale, and the rest near ties
+  // of FP4.
+  for (int step = 1; step < 200; ++step) {
+    Matmul matmul({CUDA_R_32F, CUDA_R_32F, CUDA_R_32F, CUDA_R_4F_E2M1}, 8, 1, 1);
+    const float factor = static_cast<float>(step) / 7;
+    const std::array scaled{6.375F, .25F, .75F, 1.25F, 1.75F, 2.5F, 3.5F, 5.F};
+    for (int m = 0; m < 8; ++m) matmul.a.set(m, scaled[m] / factor);
+    matmul.b.set(0, 1);
+    TiledScales out(matmul.d, true);
+    matmul.set(CUBLASLT_MATMUL_DESC_D_SCALE_POINTER, &factor);
+    matmul.set(CUBLASLT_MATMUL_DESC_D_OUT_SCALE_MODE, out.mode());
+    matmul.set(CUBLASLT_MATMUL_DESC_D_OUT_SCALE_POINTER, out.scales.data());
+    ASSERT_EQ(matmul.run(), kDone) << weftLtGetLastErrorMessage();
+    const auto value = [&](int m) { return static_cast<float>(matmul.a(0, m)) * factor; };
+    ASSERT_EQ(out(0, 0), out.scales.rounded(value(0) / 6)) << step;
+    const float reciprocal = 1 / static_cast<float>(out(0, 0));
+    expectValues(matmul.d, [&](int m, int) { return value(m) * reciprocal; });
+  }
+}
+
 TEST(CublasLt, GivesEachNvfp4MatrixOfABatchItsOwnScales) {
   ScaledMatmul matmul(CUDA_R_4F_E2M1, CUDA_R_32F, 256, 1, 32);
   // Two weights of 128 rows, whose scales are a tile each, and one token.
@@ -179,6 +200,21 @@ TEST(CublasLt, RefusesNvfp4WhoseBlocksAreNotAlongK) {
   matmul.set(CUBLASLT_MATMUL_DESC_TRANSA, CUBLAS_OP_N);
   EXPECT_EQ(matmul.run(), CUBLAS_STATUS_NOT_SUPPORTED);
   expectMessage("innermost");
+}
+
+TEST(CublasLt, ReadsNoCodeOfACallThatIsWrongOrEmpty) {
+  Matmul matmul({CUDA_R_4F_E2M1, CUDA_R_8F_E4M3, CUDA_R_32F, CUDA_R_32F}, 4, 2, 32);
+  // Each column but the first is far outside the matrix.
+  matmul.set(0, CUBLASLT_MATRIX_LAYOUT_LD, std::int64_t{1} << 50);
+  matmul.set(0, CUBLASLT_MATRIX_LAYOUT_ROWS, std::uint64_t{64});
+  EXPECT_EQ(matmul.run(), CUBLAS_STATUS_INVALID_VALUE);
+  expectMessage("their K must be equal");
+
+  // An expert with no tokens.
+  matmul.set(0, CUBLASLT_MATRIX_LAYOUT_ROWS, std::uint64_t{32});
+  for (const int layout : {1, 2, 3})
+    matmul.set(layout, CUBLASLT_MATRIX_LAYOUT_COLS, std::uint64_t{0});
+  EXPECT_EQ(matmul.run(), kDone) << weftLtGetLastErrorMessage();
 }
 
 TEST(CublasLt, TakesTheBiasOfNarrowInputsAsBf16) {
@@ -233,6 +269,12 @@ TEST(CublasLt, RefusesWhereProgramsFallBack) {
       {"AUX", [&](Matmul& m) { m.set(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_SCALE_POINTER, &one); }},
       {"batch stride",
        [](Matmul& m) { m.set(CUBLASLT_MATMUL_DESC_BETA_BATCH_STRIDE, std::int64_t{1}); }},
+      {"PER_BATCH_SCALAR_32F", [](Matmul& m) { m.set(CUBLASLT_MATMUL_DESC_B_SCALE_MODE, 6); }},
+      {"pointer arrays",
+       [](Matmul& m) {
+         m.set(0, CUBLASLT_MATRIX_LAYOUT_BATCH_MODE, CUBLASLT_BATCH_MODE_POINTER_ARRAY);
+         m.set(CUBLASLT_MATMUL_DESC_A_SCALE_MODE, CUBLASLT_MATMUL_MATRIX_SCALE_OUTER_VEC_32F);
+       }},
       {"order is 2",
        [](Matmul& m) { m.set(0, CUBLASLT_MATRIX_LAYOUT_ORDER, CUBLASLT_ORDER_COL32); }},
       {"type is 4", [](Matmul& m) { m.set(1, CUBLASLT_MATRIX_LAYOUT_TYPE, CUDA_C_32F); }},

@@ -3,6 +3,7 @@
 #include <hipblaslt/hipblaslt-ext.hpp>
 
 #include <array>
+#include <utility>
 
 #include "tests/compat/values.h"
 
@@ -165,6 +166,27 @@ TEST(HipblasLt, RunsASwizzledWeightOnEveryListedAlgo) {
   }
 }
 
+TEST(HipblasLt, ListsAnAlgoWhoseBitsDoNotDependOnTheBatch) {
+  Matmul many(HIP_R_32F, HIP_R_32F, HIP_R_32F, 20, 70, 300),
+      one(HIP_R_32F, HIP_R_32F, HIP_R_32F, 20, 1, 300);
+  for (int index = 0; index < 300 * 20; ++index) many.a.set(index, std::sin(index));
+  one.a = many.a;
+  std::copy_n(many.b.bytes.begin(), 300 * sizeof(float), one.b.bytes.begin());
+  std::vector<hipblasLtMatmulHeuristicResult_t> all;
+  ASSERT_EQ(ext::getAllAlgos(many.handle, ext::GemmType::HIPBLASLT_GEMM, HIPBLAS_OP_T, HIPBLAS_OP_N,
+                             HIP_R_32F, HIP_R_32F, HIP_R_32F, HIP_R_32F, HIPBLAS_COMPUTE_32F, all),
+            kDone);
+  const hipblasLtMatmulAlgo_t& algo = all.back().algo;
+  EXPECT_EQ(ext::getIndexFromAlgo(algo), 1000);
+  EXPECT_EQ(ext::getSolutionNameFromAlgo(many.handle, algo), "batch_invariant");
+  ASSERT_EQ(many.run(&algo), kDone);
+  ASSERT_EQ(one.run(&algo), kDone);
+  for (int m = 0; m < 20; ++m) {
+    EXPECT_EQ(one.d(m), many.d(m, 0));
+    EXPECT_NEAR(one.d(m), one.product(m, 0), 1e-3);
+  }
+}
+
 TEST(HipblasLt, ReadsBlockScalesLineByLine) {
   for (const auto& [typeA, typeB] : {std::pair{HIP_R_8F_E4M3, HIP_R_8F_E4M3},
                                      {HIP_R_4F_E2M1, HIP_R_4F_E2M1},
@@ -185,6 +207,17 @@ TEST(HipblasLt, ReadsBlockScalesLineByLine) {
     matmul.expectRun(
         [&](int m, int n) { return dot(scaled(matmul.a, 0), scaled(matmul.b, 35 * 3), 96, m, n); });
   }
+}
+
+TEST(HipblasLt, HasHostTypesForMxfp4AndFp8) {
+  const hipblaslt_f4x2 pair(1.5F, -6.F);
+  EXPECT_EQ(pair.__x, 0xF3);
+  EXPECT_EQ(pair.castElement(0), 1.5F);
+  EXPECT_EQ(pair.castElement(1), -6.F);
+  EXPECT_EQ(hipblaslt_e8(-7.F).data, 129);
+  EXPECT_EQ(3 * hipblaslt_e8(0.5F), 1.5F);
+  const std::vector<hipblaslt_f8_fnuz> ones(std::int64_t{2}, 1);
+  EXPECT_EQ(ones.at(1).__x, 0x40);
 }
 
 TEST(HipblasLt, WritesValuesToRelusAux) {
@@ -234,7 +267,10 @@ TEST(HipblasLt, ListsNoAlgoForWhatItRefuses) {
       {HIPBLASLT_MATMUL_DESC_EPILOGUE, HIPBLASLT_EPILOGUE_BGRADB, "epilogue is 512"},
       {HIPBLASLT_MATMUL_DESC_COMPUTE_INPUT_TYPE_A_EXT, HIP_R_8F_E4M3_FNUZ, "compute input type"},
       {HIPBLASLT_MATMUL_DESC_B_SCALE_MODE, HIPBLASLT_MATMUL_MATRIX_SCALE_BLK32_UE8M0_32_8_EXT,
-       "scale mode is 1001"}};
+       "scale mode is 1001"},
+      {HIPBLASLT_MATMUL_DESC_A_SCALE_MODE, HIPBLASLT_MATMUL_MATRIX_SCALE_VEC32_UE5M3_EXT,
+       "scale mode is 1005"},
+      {HIPBLASLT_MATMUL_DESC_UNIFORM_SUMMATION_ORDER_EXT, 1, "UNIFORM_SUMMATION_ORDER"}};
   for (const auto& [attribute, value, message] : cases) {
     Matmul matmul(HIP_R_16F, HIP_R_16F, HIP_R_16F, 4, 4, 4);
     matmul.set(attribute, value);
@@ -250,6 +286,56 @@ TEST(HipblasLt, ListsNoAlgoForWhatItRefuses) {
     EXPECT_STREQ(hipblasStatusToString(matmul.run()), "HIPBLAS_STATUS_NOT_SUPPORTED");
     EXPECT_EQ(matmul.d.bytes, before);
   }
+}
+
+TEST(HipblasLt, RefusesAScaleThatWouldBeAnInteger) {
+  Matmul matmul(HIP_R_8I, HIP_R_8I, HIP_R_8I, 4, 4, 4);
+  const std::int32_t two = 2;
+  matmul.set(WEFTLT_HIPBLAS_DESC_COMPUTE_TYPE, HIPBLAS_COMPUTE_32I);
+  ASSERT_EQ(matmul.run(), kDone);
+  matmul.set(HIPBLASLT_MATMUL_DESC_A_SCALE_POINTER, &two);
+  EXPECT_EQ(matmul.run(), HIPBLAS_STATUS_NOT_SUPPORTED);
+  expectMessage("compute type of 32F");
+}
+
+TEST(HipblasLt, RefusesAnotherLibrarysHandle) {
+  Matmul matmul(HIP_R_32F, HIP_R_32F, HIP_R_32F, 2, 2, 2);
+  std::array<std::byte, 64> other{};
+  void* own = std::exchange(matmul.handle, other.data());
+  EXPECT_EQ(matmul.run(), HIPBLAS_STATUS_NOT_INITIALIZED);
+  matmul.handle = own;
+}
+
+TEST(HipblasLt, RunsAnAlgoThatWasOnlyDeclared) {
+  constexpr hipblasLtMatmulHeuristicResult_t kResult;  // which needs a default for every field
+  Matmul matmul(HIP_R_32F, HIP_R_32F, HIP_R_32F, 3, 2, 4);
+  EXPECT_EQ(kResult.workspaceSize, 0U);
+  matmul.expectRun([&](int m, int n) { return matmul.product(m, n); }, &kResult.algo);
+}
+
+TEST(HipblasLt, KeepsHintsForAmdsKernels) {
+  Matmul matmul(HIP_R_32F, HIP_R_32F, HIP_R_32F, 3, 2, 4),
+      other(HIP_R_32F, HIP_R_32F, HIP_R_32F, 1, 1, 1);
+  matmul.set(HIPBLASLT_MATMUL_DESC_STREAMK_TILE_SCHEDULING_EXT,
+             HIPBLASLT_STREAMK_TILE_SCHEDULING_AUTO);
+  EXPECT_EQ(hipblasLtSetSmCountTarget(matmul.handle, 64), kDone);
+  EXPECT_EQ(hipblasLtSetSmCountTarget(matmul.handle, -1), HIPBLAS_STATUS_INVALID_VALUE);
+  for (const auto& [handle, expected] : {std::pair{matmul.handle, 64}, {other.handle, 0}}) {
+    std::int32_t target = -1;
+    EXPECT_EQ(hipblasLtGetSmCountTarget(handle, &target), kDone);
+    EXPECT_EQ(target, expected);
+  }
+  matmul.expectRun([&](int m, int n) { return matmul.product(m, n); });
+}
+
+TEST(HipblasLt, NeverClaimsToHaveLookedForNan) {
+  Matmul matmul(HIP_R_32F, HIP_R_32F, HIP_R_32F, 1, 1, 1);
+  std::uint32_t call = 1;
+  setenv("HIPBLASLT_CHECK_NUMERICS", "2", 1);
+  EXPECT_EQ(hipblasLtCheckNumericsDrain(matmul.handle, &call), HIPBLAS_STATUS_NOT_SUPPORTED);
+  unsetenv("HIPBLASLT_CHECK_NUMERICS");
+  EXPECT_EQ(hipblasLtCheckNumericsDrain(matmul.handle, &call), kDone);
+  EXPECT_EQ(call, 0U);
 }
 
 TEST(HipblasLt, TransposesInATransform) {
@@ -308,6 +394,16 @@ TEST(HipblasLtExt, RunsAGemmInEachPairOfOperations) {
   }
 }
 
+TEST(HipblasLtExt, RefusesSizesThatOverflow) {
+  Matmul matmul(HIP_R_32F, HIP_R_32F, HIP_R_32F, 2, 2, 2);
+  ext::Gemm gemm(matmul.handle, HIPBLAS_OP_T, HIPBLAS_OP_N, HIP_R_32F, HIP_R_32F, HIP_R_32F,
+                 HIP_R_32F, HIPBLAS_COMPUTE_32F);
+  constexpr std::int64_t kHuge = std::int64_t{1} << 32;
+  EXPECT_EQ(gemm.setProblem(kHuge, kHuge, kHuge, 1, {}, matmul.inputs()),
+            HIPBLAS_STATUS_INVALID_VALUE);
+  EXPECT_EQ(gemm.setProblem(2, 2, 2, 1 - kHuge, {}, matmul.inputs()), HIPBLAS_STATUS_INVALID_VALUE);
+}
+
 TEST(HipblasLtExt, RunsAGemmFromDescriptors) {
   Matmul matmul(HIP_R_16BF, HIP_R_16BF, HIP_R_32F, 5, 2, 7);
   matmul.alpha = 3;
@@ -346,6 +442,30 @@ TEST(HipblasLtExt, RunsGroupsWhoseTokensChange) {
   ASSERT_EQ(gemm.run(arguments.data(), nullptr), kDone);
   for (const Matmul* group : {&first, &second})
     expectValues(group->d, [&](int m, int n) { return group->product(m, n); });
+}
+
+TEST(HipblasLtExt, NeverDropsAnAlphaBesideAVector) {
+  Matmul matmul(HIP_R_32F, HIP_R_32F, HIP_R_32F, 5, 2, 3);
+  Values alphas(HIP_R_32F, 5);
+  ext::GroupedGemm gemm(matmul.handle, HIPBLAS_OP_T, HIPBLAS_OP_N, HIP_R_32F, HIP_R_32F, HIP_R_32F,
+                        HIP_R_32F, HIPBLAS_COMPUTE_32F);
+  std::vector inputs{matmul.inputs()};
+  inputs[0].setScaleAlphaVec(alphas.data());
+  ASSERT_EQ(gemm.setProblem({5}, {2}, {3}, {1}, {ext::GemmEpilogue()}, inputs), kDone);
+  ext::UserArguments given{};
+  ASSERT_EQ(gemm.getDefaultValueForDeviceUserArguments(&given), kDone);
+  ASSERT_EQ(gemm.run(&given, nullptr), kDone);
+  expectValues(matmul.d, [&](int m, int n) { return alphas(m) * matmul.product(m, n); });
+
+  auto changed = given;
+  changed.scaleAlphaVec = nullptr;
+  ASSERT_EQ(gemm.run(&changed, nullptr), kDone);
+  expectValues(matmul.d, [&](int m, int n) { return matmul.product(m, n); });
+
+  const float two = 2;
+  std::memcpy(given.alpha, &two, sizeof two);
+  EXPECT_EQ(gemm.run(&given, nullptr), HIPBLAS_STATUS_NOT_SUPPORTED);
+  expectMessage("scaleAlphaVec");
 }
 
 }  // namespace

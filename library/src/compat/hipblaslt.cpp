@@ -7,6 +7,9 @@
 #include <array>
 #include <cmath>
 #include <cstdlib>
+#include <functional>
+#include <map>
+#include <mutex>
 
 #include "api/handle.h"
 #include "api/operand.h"
@@ -58,6 +61,8 @@ constexpr std::array kDescAttributes{
     WEFTLT_DESC(COMPUTE_INPUT_TYPE_B_EXT, inputTypeB),
     WEFTLT_DESC(EPILOGUE_ACT_ARG0_EXT, activationArg0),
     WEFTLT_DESC(EPILOGUE_ACT_ARG1_EXT, activationArg1),
+    WEFTLT_DESC(STREAMK_TILE_SCHEDULING_EXT, streamK),
+    WEFTLT_DESC(UNIFORM_SUMMATION_ORDER_EXT, uniformSummation),
     WEFTLT_ATTRIBUTE(WEFTLT_HIPBLAS_DESC_COMPUTE_TYPE, Desc, computeType),
     WEFTLT_ATTRIBUTE(WEFTLT_HIPBLAS_DESC_SCALE_TYPE, Desc, scaleType)};
 
@@ -71,6 +76,8 @@ constexpr std::array kPreferenceAttributes{WEFTLT_PREF(SEARCH_MODE, searchMode),
 constexpr std::array kTransformAttributes{
     WEFTLT_TRANSFORM(SCALE_TYPE, scaleType), WEFTLT_TRANSFORM(POINTER_MODE, pointerMode),
     WEFTLT_TRANSFORM(TRANSA, transA), WEFTLT_TRANSFORM(TRANSB, transB)};
+
+static_assert(sizeof(Desc) <= sizeof(hipblasLtMatmulDescOpaque_t));
 
 constexpr Descriptor<Layout> kLayout{"layout", kLayoutAttributes, true};
 constexpr Descriptor<Desc> kDesc{"desc", kDescAttributes, true};
@@ -138,6 +145,17 @@ void translateScale(Scale& scale, const Layout& layout, bool alongK, std::int32_
   }
 }
 
+/// hipBLASLt gives these the compute type, and weftLt has them in f32 alone.
+void checkScaleTypes(const Desc& desc) {
+  constexpr std::array kSingle{WEFTLT_COMPUTE_32F, WEFTLT_COMPUTE_32F_PEDANTIC,
+                               WEFTLT_COMPUTE_32F_FAST_16F, WEFTLT_COMPUTE_32F_FAST_16BF,
+                               WEFTLT_COMPUTE_32F_FAST_TF32};
+  if (std::ranges::count(kSingle, desc.computeType) != 0) return;
+  for (const Scale& scale : {desc.scaleA, desc.scaleB, desc.scaleC, desc.scaleD})
+    supported(scale.data == nullptr, "a matrix has a scale, which needs a compute type of 32F");
+  supported(desc.amaxD == nullptr, "D has an amax, which needs a compute type of 32F");
+}
+
 std::int32_t defaultBiasType(const Call& call) {
   if (call.desc.computeType == WEFTLT_COMPUTE_32I) return HIP_R_32I;
   if (!isByteFloat(call.a.type) || !isByteFloat(call.b.type)) return call.d.type;
@@ -160,6 +178,9 @@ void translateAux(Desc& desc, const Layout& d) {
 Call translate(Call call) {
   Desc& desc = call.desc;
   desc.computeType = computeTypeOf(desc.computeType);
+  checkScaleTypes(desc);
+  supported(desc.uniformSummation <= 0,
+            "UNIFORM_SUMMATION_ORDER_EXT is set; weftLt does not promise one order for every row");
   desc.transA = operationOf(desc.transA);
   desc.transB = operationOf(desc.transB);
   desc.biasBatchStride = desc.narrowBiasBatchStride;
@@ -170,17 +191,21 @@ Call translate(Call call) {
   return call;
 }
 
-int kernelOf(const hipblasLtMatmulAlgo_t* algo) {
-  int kernel = kAnyKernel;
-  if (algo != nullptr) std::memcpy(&kernel, algo->data, sizeof kernel);
-  return kernel;
+/// The index of the heuristic's choice under batch invariance. No kernel has it as its id.
+constexpr int kBatchInvariant = 1000;
+
+void choose(Call& call, const hipblasLtMatmulAlgo_t* algo) {
+  int index = kAnyKernel;
+  if (algo != nullptr) std::memcpy(&index, algo->data, sizeof index);
+  call.batchInvariant = index == kBatchInvariant;
+  call.kernel = call.batchInvariant ? kAnyKernel : index;
 }
 
 Call translate(const weftLtHipblasCall_t& given, const hipblasLtMatmulAlgo_t* algo) {
   Call call =
       translate(loadCall(&given.desc, &given.Adesc, &given.Bdesc, &given.Cdesc, &given.Ddesc));
   call.pointers = {given.alpha, given.A, given.B, given.beta, given.C, given.D};
-  call.kernel = kernelOf(algo);
+  choose(call, algo);
   return call;
 }
 
@@ -198,6 +223,23 @@ void refuseAmdGpu() {
       std::strstr(origin.dli_fname, "libamdhip64") != nullptr &&
       reinterpret_cast<int (*)(int*)>(function)(&count) == 0 && count > 0)
     fail(WEFTLT_STATUS_ARCH_MISMATCH, "HIP has an AMD GPU, and weftLt does not run on those");
+}
+
+/// Only hipblasLtCreate has made sure that the pointers are not an AMD GPU's.
+weftLtHandle_t ownHandle(hipblasLtHandle_t handle) {
+  auto* own = static_cast<weftLtHandle_t>(handle);
+  api::contextOf(own);
+  return own;
+}
+
+/// A handle's target of compute units is a hint for AMD's kernels, so it is only kept.
+using Targets = std::map<hipblasLtHandle_t, std::int32_t>;
+
+void withTargets(const std::function<void(Targets&)>& use) {
+  static std::mutex mutex;
+  static auto* const targets = new Targets;
+  const std::scoped_lock lock(mutex);
+  use(*targets);
 }
 
 hipblasStatus_t refuseOperation(const char* function) {
@@ -257,7 +299,35 @@ hipblasStatus_t hipblasLtCreate(hipblasLtHandle_t* handle) {
 }
 
 hipblasStatus_t hipblasLtDestroy(hipblasLtHandle_t handle) {
-  return guarded(__func__, [&] { check(weftLtDestroy(static_cast<weftLtHandle_t>(handle))); });
+  return guarded(__func__, [&] {
+    withTargets([&](auto& targets) { targets.erase(handle); });
+    check(weftLtDestroy(static_cast<weftLtHandle_t>(handle)));
+  });
+}
+
+hipblasStatus_t hipblasLtSetSmCountTarget(hipblasLtHandle_t handle, int32_t target) {
+  return guarded(__func__, [&] {
+    ownHandle(handle);
+    require(target >= 0, "smCountTarget is ", target, "; it must not be negative");
+    withTargets([&](auto& targets) { targets[handle] = target; });
+  });
+}
+
+hipblasStatus_t hipblasLtGetSmCountTarget(hipblasLtHandle_t handle, int32_t* target) {
+  return guarded(__func__, [&] {
+    ownHandle(handle);
+    withTargets([&](auto& targets) { nonNull(target, "smCountTarget") = targets[handle]; });
+  });
+}
+
+hipblasStatus_t hipblasLtCheckNumericsDrain(hipblasLtHandle_t handle, uint32_t* firstNanCall) {
+  return guarded(__func__, [&] {
+    ownHandle(handle);
+    const char* mode = std::getenv("HIPBLASLT_CHECK_NUMERICS");  // NOLINT(concurrency-mt-unsafe)
+    supported(mode == nullptr || *mode == 0 || std::strcmp(mode, "0") == 0,
+              "HIPBLASLT_CHECK_NUMERICS is set, but weftLt does not look for NaN");
+    if (firstNanCall != nullptr) *firstNanCall = 0;
+  });
 }
 
 hipblasStatus_t hipblasLtMatmul(hipblasLtHandle_t handle, hipblasLtMatmulDesc_t desc,
@@ -267,10 +337,10 @@ hipblasStatus_t hipblasLtMatmul(hipblasLtHandle_t handle, hipblasLtMatmulDesc_t 
                                 hipblasLtMatrixLayout_t Ddesc, const hipblasLtMatmulAlgo_t* algo,
                                 void* workspace, size_t workspaceBytes, hipStream_t stream) {
   return guarded(__func__, [&] {
-    auto* own = handleOf(handle);
+    auto* own = ownHandle(handle);
     Call call = translate(loadCall(desc, Adesc, Bdesc, Cdesc, Ddesc));
     call.pointers = {alpha, A, B, beta, C, D};
-    call.kernel = kernelOf(algo);
+    choose(call, algo);
     run(own, {&call, 1}, workspace, workspaceBytes, stream);
   });
 }
@@ -285,7 +355,7 @@ hipblasStatus_t hipblasLtMatrixTransform(hipblasLtHandle_t handle,
     auto translated = load<TransformDesc>(desc, "desc");
     translated.transA = operationOf(translated.transA);
     translated.transB = operationOf(translated.transB);
-    transform(handleOf(handle), translated, {alpha, A, Adesc}, {beta, B, Bdesc}, C, Cdesc, stream);
+    transform(ownHandle(handle), translated, {alpha, A, Adesc}, {beta, B, Bdesc}, C, Cdesc, stream);
   });
 }
 
@@ -295,7 +365,7 @@ hipblasStatus_t hipblasLtMatmulAlgoGetHeuristic(
     hipblasLtMatmulPreference_t preference, int requested,
     hipblasLtMatmulHeuristicResult_t results[], int* returned) {
   return asEmptyList(guarded(__func__, [&] {
-    auto* own = handleOf(handle);
+    auto* own = ownHandle(handle);
     int& count = nonNull(returned, "returnAlgoCount");
     count = 0;
     nonNull(results, "the array for the results");
@@ -312,7 +382,7 @@ hipblasStatus_t hipblasLtMatmulAlgoGetHeuristic(
 
 hipblasStatus_t hipblasLtGetVersion(hipblasLtHandle_t handle, int* version) {
   return guarded(__func__, [&] {
-    handleOf(handle);
+    ownHandle(handle);
     nonNull(version, "version") =
         HIPBLASLT_VERSION_MAJOR * 100000 + HIPBLASLT_VERSION_MINOR * 100 + HIPBLASLT_VERSION_PATCH;
   });
@@ -320,7 +390,7 @@ hipblasStatus_t hipblasLtGetVersion(hipblasLtHandle_t handle, int* version) {
 
 hipblasStatus_t hipblasLtGetGitRevision(hipblasLtHandle_t handle, char* revision) {
   return guarded(__func__, [&] {
-    handleOf(handle);
+    ownHandle(handle);
     std::memcpy(&nonNull(revision, "rev"), "weftlt", sizeof "weftlt");
   });
 }
@@ -346,7 +416,7 @@ hipblasStatus_t weftLtHipblasMatmuls(hipblasLtHandle_t handle, size_t count,
     std::vector<Call> translated;
     for (const auto& call : std::span(&nonNull(calls, "calls"), count))
       translated.push_back(translate(call, algo));
-    run(handleOf(handle), translated, workspace, workspaceBytes, stream);
+    run(ownHandle(handle), translated, workspace, workspaceBytes, stream);
   });
 }
 
@@ -354,7 +424,7 @@ hipblasStatus_t weftLtHipblasCheckAlgo(hipblasLtHandle_t handle, const weftLtHip
                                        const hipblasLtMatmulAlgo_t* algo, size_t* workspaceBytes) {
   return guarded(__func__, [&] {
     nonNull(workspaceBytes, "workspaceBytes") =
-        workspaceOf(handleOf(handle), translate(nonNull(call, "call"), algo));
+        workspaceOf(ownHandle(handle), translate(nonNull(call, "call"), algo));
   });
 }
 
@@ -364,16 +434,19 @@ hipblasStatus_t weftLtHipblasListAlgos(hipblasLtHandle_t handle, const weftLtHip
     int& count = nonNull(returned, "returned");
     count = 0;
     const auto kernels =
-        kernelsFor(handleOf(handle), translate(nonNull(call, "call"), nullptr), requested - 1);
+        kernelsFor(ownHandle(handle), translate(nonNull(call, "call"), nullptr), requested - 2);
     // Programs take the first that works, so that one leaves the choice to the heuristic.
     nonNull(indices, "indices") = kAnyKernel;
     count = std::ranges::copy(kernels, indices + 1).out - indices;
+    indices[count++] = kBatchInvariant;
   }));
 }
 
 const char* weftLtHipblasGetAlgoName(int index) {
+  if (index == kAnyKernel) return "heuristic";
+  if (index == kBatchInvariant) return "batch_invariant";
   const Kernel* kernel = plan::findKernel(index);
-  return index == kAnyKernel ? "heuristic" : kernel != nullptr ? kernel->name : nullptr;
+  return kernel != nullptr ? kernel->name : nullptr;
 }
 
 hipblasStatus_t weftLtHipblasRefuse(hipblasStatus_t status, const char* function,

@@ -12,6 +12,11 @@ namespace hipblaslt_ext {
 
 using Results = std::vector<hipblasLtMatmulHeuristicResult_t>;
 
+#ifdef WEFTLT_COMPAT_HAS_HIP
+using HipBufferDeleter = hipError_t (*)(void*);
+using HipBufferPtr = std::unique_ptr<void, HipBufferDeleter>;
+#endif
+
 inline int getIndexFromAlgo(const hipblasLtMatmulAlgo_t& algo) {
   int index = 0;
   std::memcpy(&index, algo.data, sizeof index);
@@ -359,7 +364,7 @@ class GroupedGemm : public GemmInstance {
       if (!problem.change(*arguments++))
         return weftLtHipblasRefuse(
             HIPBLAS_STATUS_NOT_SUPPORTED, __func__,
-            "biasType or activationType has changed; set them through setProblem");
+            "biasType or activationType has changed, or alpha is not 1 beside a scaleAlphaVec");
     return launch(problems, stream);
   }
 
