@@ -36,6 +36,7 @@ std::size_t Shape::bytes() const {
 
 std::size_t Shape::bitOffset(std::int64_t row, std::int64_t col, std::int64_t batch) const {
   std::int64_t offset = order == WEFTLT_ORDER_ROW ? row * ld + col : row + col * ld;
+  if (type == WEFTLT_R_16BF_LOSSLESS) return batch * batchStride / 64 * 99 * 8;
   if (const BlockFormat* blocks = blockFormatOf(type))
     return (batch * batchStride + offset) / blocks->length * blocks->bytes * 8;
   if (swizzled()) {

@@ -29,7 +29,7 @@ struct Shape {
   /// Bytes from the first element to the end of the last.
   std::size_t bytes() const;
 
-  /// For a block type, that of the block, and only in the plain order.
+  /// For a block type, that of the block. In the order of blocks, only of a matrix's start.
   std::size_t bitOffset(std::int64_t row, std::int64_t col, std::int64_t batch = 0) const;
   std::size_t byteOffset(std::int64_t row, std::int64_t col, std::int64_t batch = 0) const {
     return bitOffset(row, col, batch) / 8;

@@ -166,6 +166,8 @@ TEST(Lossless, TakesGatesAndExperts) {
     spec.gateLayout = layout;
     expectRight(spec);
   }
+  spec.a.pointerArray = true;
+  expectRight(spec);
 }
 
 TEST(Lossless, ATokensBitsDoNotDependOnTheOthers) {
