@@ -1,10 +1,14 @@
 // Random problems. RC_PARAMS sets the seed and the count, and a failure is shrunk and printed.
 #include <rapidcheck.h>
 
+#include <random>
+
 #include "tests/formats.h"
 
 namespace weftlt::test {
 namespace {
+
+constexpr std::array kByteTypes{WEFTLT_R_8I, WEFTLT_R_8U, WEFTLT_R_8F_E4M3, WEFTLT_R_8F_E5M2};
 
 std::int64_t upTo(std::int64_t most) {
   return *rc::gen::resize(100, rc::gen::inRange<std::int64_t>(0, most + 1));
@@ -30,9 +34,7 @@ client::ScaleFormat drawScales(weftLtDataType_t codes) {
 
 void drawQuantisation(GemmSpec& spec) {
   spec.a.type = oneOf(kFormats).type;
-  spec.b.type =
-      coin() ? spec.b.type
-             : oneOf(std::array{WEFTLT_R_8I, WEFTLT_R_8U, WEFTLT_R_8F_E4M3, WEFTLT_R_8F_E5M2});
+  if (coin()) spec.b.type = oneOf(kByteTypes);
   if (upTo(5) > 0) spec.a.scales = drawScales(spec.a.type);
   if (coin()) spec.b.scales = drawScales(spec.b.type);
   if (coin()) spec.computeType = WEFTLT_COMPUTE_32F_FAST_8I;
@@ -45,6 +47,22 @@ void drawQuantisation(GemmSpec& spec) {
   if (reference::bitsIn(spec.a.type) == 4) spec.transA = spec.a.swizzle = true;
 }
 
+/// GGUF's blocks and bf16_lossless, from the library's table, so that a new format is drawn too.
+void drawBlocks(GemmSpec& spec) {
+  std::vector<weftLtFormat_t> formats;
+  for (int index = 0; const weftLtFormat_t* format = weftLtGetFormat(index); ++index) {
+    if (format->order == WEFTLT_ORDER_COL16_BLOCKS) formats.push_back(*format);
+  }
+  const weftLtFormat_t format = oneOf(formats);
+  spec.a.type = format.type;
+  spec.transA = spec.a.swizzle = true;
+  spec.m = upTo(25) * (spec.gated() ? 2 : 1);
+  if (coin()) spec.k = format.blockLength * (1 + upTo(2));
+  if (upTo(3) == 0) spec.b.type = oneOf(kByteTypes);
+  if (upTo(3) == 0) spec.a.scales = {oneOf(std::array{kScalar, kPerLine})};
+  if (coin()) spec.computeType = WEFTLT_COMPUTE_32F_FAST_8I;
+}
+
 void drawGroups(GemmSpec& spec) {
   spec.groupMode = static_cast<weftLtGroupMode_t>(1 + upTo(2));
   spec.b.swizzle = false;
@@ -53,7 +71,9 @@ void drawGroups(GemmSpec& spec) {
 }
 
 GemmSpec drawProblem() {
-  GemmSpec spec = layer(oneOf(kTypes), upTo(150), upTo(40), upTo(200));
+  // The CPU cuts a K of 8192 or more into slices.
+  GemmSpec spec = upTo(31) == 31 ? layer(oneOf(kTypes), upTo(20), upTo(6), 8192 + upTo(900))
+                                 : layer(oneOf(kTypes), upTo(150), upTo(40), upTo(200));
   spec.seed = upTo(1000);
   spec.fill = coin() ? Fill::normDist : Fill::randInt;
   spec.placement = coin() ? Placement::aligned : Placement::atEnd;
@@ -73,7 +93,8 @@ GemmSpec drawProblem() {
   spec.a.swizzle = spec.transA && coin();
   spec.b.swizzle = !spec.transB && upTo(3) == 0;
   if (spec.a.type != WEFTLT_R_64F && coin()) spec.d.type = WEFTLT_R_32F;
-  if (spec.a.type != WEFTLT_R_64F && coin()) drawQuantisation(spec);
+  if (spec.a.type != WEFTLT_R_64F && upTo(2) > 0)
+    upTo(4) > 2 ? drawBlocks(spec) : drawQuantisation(spec);
   if (upTo(3) == 0) drawGroups(spec);
   if (reference::bitsIn(spec.a.type) > 4) drawStorage(spec.a, [&] { return spec.shapeA(); }, true);
   drawStorage(spec.b, [&] { return spec.shapeB(); }, true);
@@ -89,19 +110,23 @@ GemmSpec drawProblem() {
   return spec;
 }
 
+void requireRightOnEveryKernel(Gemm& gemm) {
+  RC_LOG() << describe(gemm.spec());
+  check(weftLtSetThreadCount(gemm.device(), static_cast<int>(1 + upTo(4))));
+  std::vector<std::byte> passed;
+  for (const auto& algo : gemm.algos(coin() ? 1 << 20 : 0)) {
+    gemm.run(&algo.algo, gemm.device().allocate(algo.workspaceSize, Placement::atEnd));
+    if (!gemm.spec().amaxD && std::ranges::equal(passed, gemm.d.buffer)) continue;
+    RC_ASSERT(gemm.judge().firstWrong == "");
+    RC_ASSERT(gapsAreUntouched(gemm.d));
+    passed = bytesOf(gemm.d.buffer);
+  }
+}
+
 TEST(Property, AnyValidMatmulIsRightOnEveryKernel) {
   EXPECT_TRUE(rc::check([] {
     Gemm gemm(testDevice(), drawProblem());
-    RC_LOG() << describe(gemm.spec());
-    check(weftLtSetThreadCount(gemm.device(), static_cast<int>(1 + upTo(4))));
-    std::vector<std::byte> passed;
-    for (const auto& algo : gemm.algos(coin() ? 1 << 20 : 0)) {
-      gemm.run(&algo.algo, gemm.device().allocate(algo.workspaceSize, Placement::atEnd));
-      if (!gemm.spec().amaxD && std::ranges::equal(passed, gemm.d.buffer)) continue;
-      RC_ASSERT(gemm.judge().firstWrong == "");
-      RC_ASSERT(gapsAreUntouched(gemm.d));
-      passed = bytesOf(gemm.d.buffer);
-    }
+    requireRightOnEveryKernel(gemm);
   }));
 }
 
@@ -167,6 +192,40 @@ TEST(Property, UnpackingUndoesPacking) {
     check(weftLtRepack(device, packed.layout(), packed.data, back.layout(), back.data, nullptr));
     device.synchronize();
     RC_ASSERT(std::ranges::equal(source.buffer, back.buffer));
+  }));
+}
+
+/// Each block has ones, the padding's zeros and up to 30 other values, which is all that must fit.
+TEST(Property, LosslessKeepsRareValuesWhereverTheyAre) {
+  EXPECT_TRUE(rc::check([] {
+    GemmSpec spec = layer(oneOf(std::array{WEFTLT_R_32F, WEFTLT_R_16BF}), 1 + upTo(40),
+                          1 + upTo(coin() ? 5 : 40), 1 + upTo(150));
+    spec.a.type = WEFTLT_R_16BF_LOSSLESS;
+    spec.fill = Fill::ones;
+    Gemm gemm(testDevice(), spec);
+    std::mt19937 random(upTo(1000));
+    const auto within = [&](std::int64_t first, std::int64_t length, std::int64_t end) {
+      return first + static_cast<std::int64_t>(random() % std::min(length, end - first));
+    };
+    for (std::int64_t row = 0; row < spec.m; row += 16) {
+      for (std::int64_t k = 0; k < spec.k; k += 64) {
+        for (std::int64_t left = 30 - upTo(20); left > 0; --left)
+          gemm.a.setBits(within(k, 64, spec.k), within(row, 16, spec.m), 0,
+                         0x2000 + random() % 0x4000 + random() % 2 * 0x8000);
+      }
+    }
+    gemm.pack();
+
+    const Matrix back(gemm.device(), gemm.a.shape, Placement::atEnd);
+    check(weftLtRepack(gemm.device(), gemm.packedA.layout(), gemm.packedA.data, back.layout(),
+                       back.data, nullptr));
+    gemm.device().synchronize();
+    RC_ASSERT(std::ranges::equal(gemm.a.buffer, back.buffer));
+
+    // Each token picks one column, so that no value is lost in a sum.
+    fill(gemm.b, Fill::zero, 0);
+    for (int token = 0; token < spec.n; ++token) gemm.b.set(within(0, spec.k, spec.k), token, 1);
+    requireRightOnEveryKernel(gemm);
   }));
 }
 
