@@ -8,7 +8,7 @@ endforeach()
 set_source_files_properties(${PROJECT_SOURCE_DIR}/library/src/plan/tuning.cpp
   TARGET_DIRECTORY weftlt_common PROPERTIES COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
 
-foreach(reader IN ITEMS safetensors gguf index shard packed blocks tuning replay yaml)
+foreach(reader IN ITEMS safetensors gguf index model packed blocks lossless tuning replay yaml)
   add_test(NAME fuzz.${reader}
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run.sh $<TARGET_FILE:weftlt-fuzz> ${reader})
 endforeach()
