@@ -5,7 +5,8 @@ if(NOT WEFTLT_JSON_INCLUDE_DIR)
   if(WEFTLT_BUILD_PYTHON)
     set(severity FATAL_ERROR)
   endif()
-  message(${severity} "weftlt::file, the reader of packed files, cannot be built without nlohmann-json.")
+  message(${severity} "weftlt-pack and weftlt::file, the reader of packed files, cannot be built "
+                      "without nlohmann-json 3.9 (nlohmann-json3-dev, or json-devel).")
   return()
 endif()
 

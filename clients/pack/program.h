@@ -12,6 +12,6 @@ namespace weftlt::pack {
 using Fetcher = std::function<std::filesystem::path(const std::filesystem::path&)>;
 
 /// Returns the exit status. It takes over the process's signals, so the process should then end.
-int runProgram(const std::vector<std::string>& arguments, const Fetcher& fetch = std::identity{});
+int runProgram(const std::vector<std::string>& arguments, const Fetcher& fetch);
 
 }  // namespace weftlt::pack

@@ -1,4 +1,8 @@
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter OPTIONAL_COMPONENTS Development.Module)
+if(NOT TARGET Python::Module)
+  message(FATAL_ERROR "The Python module needs the headers of ${Python_EXECUTABLE} "
+                      "(python3-dev, or python3-devel).")
+endif()
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
@@ -32,7 +36,8 @@ if(WEFTLT_BUILD_TESTS)
     string(JOIN : packages ${PROJECT_BINARY_DIR}/python ${ARGN})
     add_test(NAME ${name} COMMAND ${Python_EXECUTABLE} -m pytest -q -p no:cacheprovider -m ${markers}
       ${CMAKE_CURRENT_SOURCE_DIR}/tests)
-    set_tests_properties(${name} PROPERTIES
+    # The cost starts these long tests first, also where ctest has not timed them yet.
+    set_tests_properties(${name} PROPERTIES COST 200
       ENVIRONMENT "PYTHONPATH=${packages};WEFTLT_BIN=${PROJECT_BINARY_DIR}/bin")
   endfunction()
   add_pytest(python "not slow and not makers")

@@ -99,3 +99,8 @@ def test_a_message_is_one_short_line_of_text(program, tmp_path):
     message = program("weftlt-pack", "--list", tmp_path / "in", fails="which is missing")
     assert "größe" in message and message[:-1].isprintable() and len(message) < 2000
     program("weftlt-pack", "--list", tmp_path / "in", "--dtype", "int3", fails='"int3"')
+
+
+def test_the_name_of_a_model_says_which_program_downloads_it(program, tmp_path):
+    program("weftlt-pack", "maker/Model-2.5", "packed/", cwd=tmp_path, fails="that pip installs")
+    assert not list(tmp_path.iterdir())

@@ -8,6 +8,10 @@
 #ifndef WEFTLT_WEFTLT_HPP
 #define WEFTLT_WEFTLT_HPP
 
+#if __cplusplus <= 201703L
+#error "weftlt.hpp needs C++20: pass -std=c++20, or set CMAKE_CXX_STANDARD to 20"
+#endif
+
 #include <array>
 #include <cstddef>
 #include <cstdint>
