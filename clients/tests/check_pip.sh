@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # check_pip.sh PYTHON SOURCE_DIR
-# Builds a wheel from a git URL, with the clients' dependencies hidden, and uses it beside NumPy alone.
+# Builds a manylinux wheel from a git URL, with the clients' dependencies hidden, and uses it with
+# neither PyTorch nor a compiler.
 set -euo pipefail
 source_dir=$2
 source "$source_dir/clients/tests/consumer/build.sh"
@@ -10,9 +11,11 @@ make_repository
 options=("${quick_library[@]}" -DCMAKE_DISABLE_FIND_PACKAGE_{Boost,GTest}=ON)
 WEFTLT_CUDA=OFF CMAKE_ARGS=${options[*]} \
   "$work/venv/bin/pip" wheel -q --no-deps -w "$work/wheels" "git+file://$work/repository"
-"$work/venv/bin/pip" install -q "$work"/wheels/weftlt-*.whl
 cd "$work"
-venv/bin/python - <<'EOT'
+venv/bin/pip install -q auditwheel patchelf
+PATH=$work/venv/bin:$PATH auditwheel repair -w repaired wheels/weftlt-*.whl
+venv/bin/pip install -q repaired/weftlt-*manylinux*.whl
+PATH='' venv/bin/python - <<'EOT'
 import importlib.resources, importlib.util
 import numpy as np
 import weftlt
