@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import pathlib
@@ -9,6 +10,8 @@ from checkpoints import contents
 from safetensors.torch import save_file
 
 import weftlt
+
+gc.set_threshold(100_000)  # by default, an eighth of the time goes to scanning transformers
 
 DEVICES = [
     "cpu",

@@ -9,7 +9,7 @@ set(CMAKE_CXX_FLAGS "-fsanitize=thread -g1")
 set(CMAKE_BUILD_TYPE None)
 set(WEFTLT_CUDA OFF CACHE STRING "")
 set(WEFTLT_SCALAR_ONLY ON)
-add_subdirectory(../../.. weftlt)
+add_subdirectory(../../.. weftlt EXCLUDE_FROM_ALL)
 
 add_executable(stress stress.cpp)
 target_link_libraries(stress PRIVATE weftlt::weftlt)
