@@ -15,7 +15,7 @@ set(emulated_gpu WEFTLT_TEST_BACKEND=cuda WEFTLT_TEST_EMULATED=1 "RC_PARAMS=seed
   WEFTLT_CUBLASLT_LIBRARY=$<TARGET_FILE:weftlt_cublaslt_stand_in>)
 foreach(shard RANGE 1)
   add_test(NAME gpu.emulated.sm90.${shard} COMMAND weftlt-tests-emulated --gtest_filter=-Cpu*)
-  set_tests_properties(gpu.emulated.sm90.${shard} PROPERTIES
+  set_tests_properties(gpu.emulated.sm90.${shard} PROPERTIES COST 200
     ENVIRONMENT "${emulated_gpu};GTEST_TOTAL_SHARDS=2;GTEST_SHARD_INDEX=${shard}")
 endforeach()
 add_test(NAME gpu.emulated.sm86 COMMAND weftlt-tests-emulated --gtest_filter=Gpu*:Property.*)
