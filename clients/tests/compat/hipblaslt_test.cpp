@@ -43,6 +43,13 @@ struct Matmul {
     EXPECT_EQ(hipblasLtMatrixLayoutSetAttribute(layout, attribute, &value, sizeof value), kDone);
   }
 
+  static void reshape(hipblasLtMatrixLayout_t layout, std::uint64_t rows, std::uint64_t cols,
+                      std::int64_t ld) {
+    set(layout, HIPBLASLT_MATRIX_LAYOUT_ROWS, rows);
+    set(layout, HIPBLASLT_MATRIX_LAYOUT_COLS, cols);
+    set(layout, HIPBLASLT_MATRIX_LAYOUT_LD, ld);
+  }
+
   hipblasStatus_t run(const hipblasLtMatmulAlgo_t* algo = nullptr) {
     return hipblasLtMatmul(handle, desc, &alpha, a.data(), layoutA, b.data(), layoutB, &beta,
                            c.data(), layoutD, d.data(), layoutD, algo, nullptr, 0, nullptr);
@@ -187,26 +194,118 @@ TEST(HipblasLt, ListsAnAlgoWhoseBitsDoNotDependOnTheBatch) {
   }
 }
 
-TEST(HipblasLt, ReadsBlockScalesLineByLine) {
+struct BlockMode {
+  hipblasLtMatmulMatrixScale_t mode;
+  int length;
+  /// The code of a scale of 1, and how many codes there are from a scale to its double.
+  int one, steps;
+};
+
+/// An operand's scales for blocks along K, in the operand's own order.
+struct BlockScales {
+  BlockScales(const BlockMode& blockMode, Values& operand, bool isAlongK)
+      : mode(blockMode),
+        values(operand),
+        alongK(isAlongK),
+        codes(operand.rows * operand.cols / mode.length) {
+    for (size_t index = 0; index < codes.size(); ++index)
+      codes[index] = mode.one + (index * index + values.rows) % 5;
+    if (!alongK) std::swap(operand.rows, operand.cols);
+  }
+
+  double operator()(int k, int line) const {
+    const int group = k / mode.length;
+    const int above =
+        codes[alongK ? line * (values.rows / mode.length) + group : group * values.rows + line] -
+        mode.one;
+    return (alongK ? values(k, line) : values(line, k)) *
+           std::ldexp(1 + static_cast<double>(above % mode.steps) / mode.steps, above / mode.steps);
+  }
+
+  BlockMode mode;
+  const Values& values;
+  bool alongK;
+  std::vector<std::uint8_t> codes;
+};
+
+void expectBlockScaled(hipDataType typeA, hipDataType typeB, const BlockMode& mode, bool transA,
+                       bool transB) {
+  SCOPED_TRACE(testing::PrintToString(std::tuple(typeA, typeB, mode.mode, transA, transB)));
+  Matmul matmul(typeA, typeB, HIP_R_32F, 20, 4, 96);
+  const BlockScales a(mode, matmul.a, transA), b(mode, matmul.b, !transB);
+  Matmul::reshape(matmul.layoutA, matmul.a.rows, matmul.a.cols, matmul.a.rows);
+  Matmul::reshape(matmul.layoutB, matmul.b.rows, matmul.b.cols, matmul.b.rows);
+  matmul.set(HIPBLASLT_MATMUL_DESC_TRANSA, transA ? HIPBLAS_OP_T : HIPBLAS_OP_N);
+  matmul.set(HIPBLASLT_MATMUL_DESC_TRANSB, transB ? HIPBLAS_OP_T : HIPBLAS_OP_N);
+  matmul.set(HIPBLASLT_MATMUL_DESC_A_SCALE_POINTER, a.codes.data());
+  matmul.set(HIPBLASLT_MATMUL_DESC_B_SCALE_POINTER, b.codes.data());
+  matmul.set(HIPBLASLT_MATMUL_DESC_A_SCALE_MODE, mode.mode);
+  matmul.set(HIPBLASLT_MATMUL_DESC_B_SCALE_MODE, mode.mode);
+  matmul.expectRun([&](int m, int n) { return dot(a, b, 96, m, n); });
+}
+
+TEST(HipblasLt, ReadsBlockScalesInTheOrderOfTheirMatrix) {
   for (const auto& [typeA, typeB] : {std::pair{HIP_R_8F_E4M3, HIP_R_8F_E4M3},
                                      {HIP_R_4F_E2M1, HIP_R_4F_E2M1},
-                                     {HIP_R_4F_E2M1, HIP_R_8F_E4M3},
-                                     {HIP_R_8F_E4M3, HIP_R_4F_E2M1}}) {
-    Matmul matmul(typeA, typeB, HIP_R_32F, 35, 3, 96);
-    std::vector<std::uint8_t> scales(35 * 3 + 3 * 3);
-    for (size_t index = 0; index < scales.size(); ++index) scales[index] = 125 + index * index % 5;
-    const auto scaled = [&](const Values& values, int first) -> Element {
-      return [&, first](int k, int line) {
-        return std::ldexp(values(k, line), scales[first + line * 3 + k / 32] - 127);
-      };
-    };
-    matmul.set(HIPBLASLT_MATMUL_DESC_A_SCALE_POINTER, &scales[0]);
-    matmul.set(HIPBLASLT_MATMUL_DESC_B_SCALE_POINTER, &scales[35 * 3]);
-    for (const auto mode : {HIPBLASLT_MATMUL_DESC_A_SCALE_MODE, HIPBLASLT_MATMUL_DESC_B_SCALE_MODE})
-      matmul.set(mode, HIPBLASLT_MATMUL_MATRIX_SCALE_VEC32_UE8M0);
-    matmul.expectRun(
-        [&](int m, int n) { return dot(scaled(matmul.a, 0), scaled(matmul.b, 35 * 3), 96, m, n); });
+                                     {HIP_R_6F_E2M3, HIP_R_8F_E4M3},
+                                     {HIP_R_8F_E4M3, HIP_R_6F_E3M2}})
+    for (const BlockMode& mode : {BlockMode{HIPBLASLT_MATMUL_MATRIX_SCALE_VEC32_UE8M0, 32, 127, 1},
+                                  {HIPBLASLT_MATMUL_MATRIX_SCALE_VEC16_UE8M0_EXT, 16, 127, 1},
+                                  {HIPBLASLT_MATMUL_MATRIX_SCALE_VEC32_UE4M3_EXT, 32, 0x38, 8},
+                                  {HIPBLASLT_MATMUL_MATRIX_SCALE_VEC16_UE4M3, 16, 0x38, 8},
+                                  {HIPBLASLT_MATMUL_MATRIX_SCALE_VEC32_UE5M3_EXT, 32, 0x78, 8},
+                                  {HIPBLASLT_MATMUL_MATRIX_SCALE_VEC16_UE5M3_EXT, 16, 0x78, 8}})
+      for (const int operations : {0, 1, 2, 3})
+        expectBlockScaled(typeA, typeB, mode, operations % 2 != 0, operations >= 2);
+}
+
+TEST(HipblasLt, ForgivesBsSizesTheWrongWayRoundOnlyWhereTheLdShowsIt) {
+  Matmul matmul(HIP_R_32F, HIP_R_32F, HIP_R_32F, 3, 6, 4);
+  Matmul::reshape(matmul.layoutB, 6, 4, 4);
+  matmul.expectRun([&](int m, int n) { return matmul.product(m, n); });
+  Matmul::reshape(matmul.layoutB, 6, 4, 6);
+  EXPECT_EQ(matmul.run(), HIPBLAS_STATUS_INVALID_VALUE);
+}
+
+TEST(HipblasLt, ReadsEveryFp6CodeOfABatch) {
+  for (const auto& [type, largest] : {std::pair{HIP_R_6F_E2M3, 7.5}, {HIP_R_6F_E3M2, 28}}) {
+    EXPECT_EQ(fp6Value(type, 31), largest);
+    Matmul matmul(type, HIP_R_32F, HIP_R_32F, 64, 1, 1);
+    for (int code = 0; code < 64; ++code) matmul.a.set(code, fp6Value(type, code));
+    matmul.b.set(0, 1);
+    matmul.set(HIPBLASLT_MATMUL_DESC_TRANSA, HIPBLAS_OP_N);
+    for (auto* layout : {matmul.layoutA, matmul.layoutB, matmul.layoutD})
+      Matmul::set(layout, HIPBLASLT_MATRIX_LAYOUT_BATCH_COUNT, 2);
+    for (auto* layout : {matmul.layoutA, matmul.layoutD}) {
+      Matmul::reshape(layout, 32, 1, 32);
+      Matmul::set(layout, HIPBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, std::int64_t{32});
+    }
+    matmul.expectRun([&](int m, int) { return fp6Value(matmul.a.type, m); });
+
+    Matmul::reshape(matmul.layoutA, 32, 1, 34);
+    EXPECT_EQ(matmul.run(), HIPBLAS_STATUS_NOT_SUPPORTED);
+    expectMessage("multiples of 4");
   }
+  EXPECT_EQ(Matmul(HIP_R_32F, HIP_R_32F, HIP_R_6F_E2M3, 4, 1, 1).run(),
+            HIPBLAS_STATUS_NOT_SUPPORTED);
+}
+
+TEST(HipblasLt, HasHostTypesForFp6AndUe5m3) {
+  const hipblaslt_f6x16 pack(0, 1, 2, 3, 4, 5, 6, 7, 100, -1, -2, -3, .0625, .1875, 1.0625, 1.1875);
+  Values expected(HIP_R_6F_E2M3, 16);
+  const std::array values{0., 1., 2., 3., 4., 5., 6., 7., 7.5, -1., -2., -3., 0., .25, 1., 1.25};
+  for (int index = 0; index < 16; ++index) {
+    expected.set(index, values[index]);
+    EXPECT_EQ(pack.castElement(index), values[index]);
+  }
+  static_assert(sizeof pack == 12);
+  EXPECT_EQ(std::memcmp(&pack, expected.data(), sizeof pack), 0);
+  EXPECT_EQ(hipblaslt_bf6x16(-1000).castElement(15), -28);
+
+  EXPECT_EQ(hipblaslt_e5m3(-1.F).data, 0x78);
+  EXPECT_EQ(static_cast<float>(hipblaslt_e5m3(1e9F)), 114688);
+  EXPECT_EQ(hipblaslt_e5m3(0x1p-17F).data, 1);
+  EXPECT_TRUE(std::isnan(static_cast<float>(hipblaslt_e5m3(INFINITY))));
 }
 
 TEST(HipblasLt, HasHostTypesForMxfp4AndFp8) {

@@ -16,13 +16,16 @@ namespace weftlt::test {
 
 inline constexpr int kE4M3Fnuz = 1000, kE5M2Fnuz = 1001;
 
+inline double magnitudeOf(int code, int steps, int bias) {
+  const int exponent = code / steps;
+  const double fraction = static_cast<double>(code % steps) / steps;
+  return exponent == 0 ? std::ldexp(fraction, 1 - bias) : std::ldexp(1 + fraction, exponent - bias);
+}
+
 inline double fnuzValue(int type, int code) {
   if (code == 0x80) return NAN;
   const int steps = type == kE4M3Fnuz ? 8 : 4, bias = type == kE4M3Fnuz ? 8 : 16;
-  const int exponent = code % 0x80 / steps;
-  const double fraction = static_cast<double>(code % steps) / steps;
-  const double size =
-      exponent == 0 ? std::ldexp(fraction, 1 - bias) : std::ldexp(1 + fraction, exponent - bias);
+  const double size = magnitudeOf(code % 0x80, steps, bias);
   return code > 0x80 ? -size : size;
 }
 
@@ -35,6 +38,15 @@ inline int fnuzCode(int type, double value) {
     if (std::abs(value) < middle || (std::abs(value) == middle && code % 2 == 0)) break;
   }
   return value < 0 && code != 0 ? code + 0x80 : code;
+}
+
+inline constexpr int kE2M3 = 31, kE3M2 = 32;
+
+/// By OCP's specification of microscaling formats.
+inline double fp6Value(int type, int code) {
+  const int steps = type == kE2M3 ? 8 : 4, bias = type == kE2M3 ? 1 : 3;
+  const double size = magnitudeOf(code % 32, steps, bias);
+  return code >= 32 ? -size : size;
 }
 
 /// Column-major, with no gaps. It starts as small whole numbers, so that every sum is exact.
@@ -50,6 +62,10 @@ class Values {
   double operator()(int row, int col = 0) const {
     const int index = row + col * rows;
     if (type >= kE4M3Fnuz) return fnuzValue(type, bytes[index]);
+    if (isFp6()) {
+      const int word = bytes[index * 6 / 8] + 256 * bytes[index * 6 / 8 + 1];
+      return fp6Value(type, word >> index * 6 % 8 & 63);
+    }
     if (!isFp4()) return reference::decode(native(), &bytes[index * size()]);
     const std::uint8_t code = bytes[index / 2] >> 4 * (index % 2) & 15;
     return reference::decode(native(), &code);
@@ -58,6 +74,11 @@ class Values {
   void set(int index, double value) {
     if (type >= kE4M3Fnuz) {
       bytes[index] = fnuzCode(type, value);
+    } else if (isFp6()) {
+      int code = 0;
+      while (code < 63 && fp6Value(type, code) != value) ++code;
+      for (int bit = 0, at = index * 6; bit < 6; ++bit, ++at)
+        bytes[at / 8] = (bytes[at / 8] & ~(1 << at % 8)) | (code >> bit & 1) << at % 8;
     } else if (isFp4()) {
       std::uint8_t code = 0;
       reference::encode(native(), value, &code);
@@ -80,7 +101,10 @@ class Values {
  private:
   weftLtDataType_t native() const { return static_cast<weftLtDataType_t>(type); }
   bool isFp4() const { return type == WEFTLT_R_4F_E2M1; }
-  std::size_t size() const { return type >= kE4M3Fnuz ? 1 : reference::sizeOf(native()); }
+  bool isFp6() const { return type == kE2M3 || type == kE3M2; }
+  std::size_t size() const {
+    return type >= kE4M3Fnuz || isFp6() ? 1 : reference::sizeOf(native());
+  }
 };
 
 using Element = std::function<double(int, int)>;

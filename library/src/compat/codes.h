@@ -1,5 +1,5 @@
-// The peers' formats that no kernel reads or writes: FNUZ, plain FP4, NVFP4's scales, and outputs
-// with scales for each block. The CPU converts them on either side of a matmul.
+// The peers' formats that no kernel reads or writes: FNUZ, FP6, plain FP4, scales in small floats,
+// and outputs with scales for each block. The CPU converts them on either side of a matmul.
 #pragma once
 
 #include <cmath>
@@ -22,18 +22,26 @@ constexpr bool isByteFloat(std::int32_t type) {
   return isFnuz(type) || isFp8(static_cast<DataType>(type));
 }
 
+/// A type of scales alone: it has no sign and no infinity, and 0xFF is NaN.
+inline constexpr std::int32_t kUe5m3 = 34;
+
+/// Four codes of FP6 fill three bytes, from the low bits up.
+inline constexpr std::int32_t kE2M3 = 31;
+inline constexpr std::int32_t kE3M2 = 32;
+
+constexpr bool isFp6(std::int32_t type) { return type == kE2M3 || type == kE3M2; }
+
 constexpr bool isSmallFloat(std::int32_t type) {
-  return isByteFloat(type) || type == WEFTLT_R_4F_E2M1;
+  return isByteFloat(type) || isFp6(type) || type == WEFTLT_R_4F_E2M1;
 }
 
-/// Whether a mode has a scale of one byte for every 16 or 32 values. GROUP_BY_LINE stands for
-/// hipBLASLt's VEC32_UE8M0.
 constexpr bool isBlockScaled(std::int32_t mode) {
   return mode == kVec16Ue4m3 || mode == WEFTLT_MATMUL_MATRIX_SCALE_VEC32_UE8M0 ||
-         mode == WEFTLT_MATMUL_MATRIX_SCALE_GROUP_BY_LINE;
+         mode == WEFTLT_MATMUL_MATRIX_SCALE_GROUP_BY_LINE ||
+         mode == WEFTLT_MATMUL_MATRIX_SCALE_GROUP_BY_GROUP;
 }
 
-/// These two take the small floats. Encoding rounds to nearest even, and saturates.
+/// These two take the small floats and UE5M3. Encoding rounds to nearest even, and saturates.
 float decode(std::int32_t type, unsigned code);
 unsigned encode(std::int32_t type, float value);
 
@@ -51,7 +59,8 @@ float largestMagnitude(std::span<const T> values) {
 /// A batch of matrices of small floats.
 struct Codes {
   std::int32_t type = 0;
-  /// Its own type says only how wide the codes are. Blocks run along its lines.
+  /// Its own type says only how wide the codes are, and a byte for FP6, whose batch stride counts
+  /// bytes. Blocks run along its lines.
   Matrix lines;
   Index batches = 0;
   /// Passed over unless it is block-scaled.

@@ -55,6 +55,9 @@ inline constexpr std::int32_t kVec16Ue4m3 = 1;
 struct Scale {
   const void* data = nullptr;
   std::int32_t mode = WEFTLT_MATMUL_MATRIX_SCALE_SCALAR_32F;
+  /// Of the GROUP modes, which hipBLASLt's scales for blocks become.
+  std::int16_t type = WEFTLT_R_32F;
+  std::int16_t groupSize = 0;
 };
 
 struct Desc {

@@ -10,6 +10,7 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <utility>
 
 #include "api/handle.h"
 #include "api/operand.h"
@@ -122,27 +123,78 @@ weftLtComputeType_t computeTypeOf(std::int32_t type) {
   return kInTheirOrder[type];
 }
 
-/// `alongK` is whether the operand's columns run along K.
+struct BlockMode {
+  std::int32_t mode;
+  std::int16_t type;
+  std::int16_t length;
+};
+
+#define WEFTLT_BLOCKS(name, ...) \
+  BlockMode { HIPBLASLT_MATMUL_MATRIX_SCALE_##name, __VA_ARGS__ }
+constexpr std::array kBlockModes{WEFTLT_BLOCKS(VEC16_UE8M0_EXT, WEFTLT_R_8F_UE8M0, 16),
+                                 WEFTLT_BLOCKS(VEC32_UE8M0, WEFTLT_R_8F_UE8M0, 32),
+                                 WEFTLT_BLOCKS(VEC16_UE4M3, WEFTLT_R_8F_E4M3, 16),
+                                 WEFTLT_BLOCKS(VEC32_UE4M3_EXT, WEFTLT_R_8F_E4M3, 32),
+                                 WEFTLT_BLOCKS(VEC16_UE5M3_EXT, kUe5m3, 16),
+                                 WEFTLT_BLOCKS(VEC32_UE5M3_EXT, kUe5m3, 32)};
+
+/// `alongK` is whether the operand's columns run along K. Blocks always do, and their scales lie in
+/// the operand's own order.
 void translateScale(Scale& scale, const Layout& layout, bool alongK, std::int32_t inputType,
                     const char* name) {
   supported(!isSmallFloat(inputType) || inputType == layout.type, name,
             " is to be rounded to the compute input type ", inputType,
             ", which weftLt does not do");
-  switch (scale.mode) {
-    case HIPBLASLT_MATMUL_MATRIX_SCALE_SCALAR_32F: return;
-    case HIPBLASLT_MATMUL_MATRIX_SCALE_OUTER_VEC_32F:
-      if (scale.data == nullptr) scale = {};
-      return supported(layout.batchCount <= 1, name,
-                       " has a vector of scales, so it cannot be a batch");
-    case HIPBLASLT_MATMUL_MATRIX_SCALE_VEC32_UE8M0:
-      scale.mode = WEFTLT_MATMUL_MATRIX_SCALE_GROUP_BY_LINE;
-      return supported(
-          alongK && layout.order != HIPBLASLT_ORDER_ROW && layout.batchCount <= 1, name,
-          " has scales for blocks, so it must be one matrix whose columns run along K");
-    default:
-      fail(WEFTLT_STATUS_NOT_SUPPORTED, name, "'s scale mode is ", scale.mode,
-           ", which weftLt does not support");
+  if (scale.mode == HIPBLASLT_MATMUL_MATRIX_SCALE_SCALAR_32F) return;
+  if (scale.mode == HIPBLASLT_MATMUL_MATRIX_SCALE_OUTER_VEC_32F) {
+    if (scale.data == nullptr) scale = {};
+    return supported(layout.batchCount <= 1, name,
+                     " has a vector of scales, so it cannot be a batch");
   }
+  const auto* blocks = std::ranges::find(kBlockModes, scale.mode, &BlockMode::mode);
+  supported(blocks != kBlockModes.end() && isSmallFloat(layout.type), name, "'s scale mode is ",
+            scale.mode, ", which weftLt does not support for its type, ", layout.type);
+  supported(layout.order != HIPBLASLT_ORDER_ROW && layout.batchCount <= 1, name,
+            " has scales for blocks, so it must be one matrix that is not row-major");
+  scale = {
+      scale.data,
+      alongK ? WEFTLT_MATMUL_MATRIX_SCALE_GROUP_BY_LINE : WEFTLT_MATMUL_MATRIX_SCALE_GROUP_BY_GROUP,
+      blocks->type, blocks->length};
+}
+
+/// Returns whether A has one of int4's twelve modes of scales, which it then translates.
+bool translateInt4(Call& call) {
+  Desc& desc = call.desc;
+  supported(call.a.type != HIP_R_4U, "A is HIP_R_4U; give HIP_R_4I, and set A_INT4_ENCODING_EXT");
+  if (call.a.type != HIP_R_4I) return false;
+  require(desc.int4Encoding >= 0 && desc.int4Encoding < HIPBLASLT_INT4_ENCODING_END_EXT,
+          "A_INT4_ENCODING_EXT is ", desc.int4Encoding, "; it must be a hipblasLtInt4Encoding_t");
+  if (desc.int4Encoding == HIPBLASLT_INT4_ENCODING_UNSIGNED_BIAS8_EXT) call.a.type = WEFTLT_R_4U;
+  if (desc.scaleA.mode < HIPBLASLT_MATMUL_MATRIX_SCALE_VEC32_16BF_EXT ||
+      desc.scaleA.mode > HIPBLASLT_MATMUL_MATRIX_SCALE_VEC128_16F_ZP_EXT)
+    return false;
+  supported(desc.transA != WEFTLT_OP_N && call.a.batchCount <= 1 && desc.inputTypeA == kUnsetType,
+            "A is int4 with scales for groups, so it must be one matrix, with TRANSA = T and no "
+            "compute input type");
+  // They count through three sizes of group, without and with zero points, in bf16 and in f16.
+  const int place = desc.scaleA.mode - HIPBLASLT_MATMUL_MATRIX_SCALE_VEC32_16BF_EXT;
+  call.hasZeroPoints = place / 3 % 2 != 0;
+  desc.scaleA = {desc.scaleA.data, WEFTLT_MATMUL_MATRIX_SCALE_GROUP_BY_LINE,
+                 static_cast<std::int16_t>(place < 6 ? WEFTLT_R_16BF : WEFTLT_R_16F),
+                 static_cast<std::int16_t>(32 << place % 3)};
+  return true;
+}
+
+/// hipBLASLt takes K from A and N from D, and a sample of AMD's gives B's sizes the wrong way
+/// round. That is forgiven where the ld shows it.
+void straightenB(Call& call) {
+  const std::uint64_t k = call.desc.transA == WEFTLT_OP_N ? call.a.cols : call.a.rows;
+  const std::uint64_t n = call.d.cols;
+  const auto [rows, cols] = call.desc.transB == WEFTLT_OP_N ? std::pair{k, n} : std::pair{n, k};
+  Layout& b = call.b;
+  if (b.order == HIPBLASLT_ORDER_COL && b.rows == cols && b.cols == rows &&
+      std::cmp_equal(b.ld, rows))
+    std::swap(b.rows, b.cols);
 }
 
 /// hipBLASLt gives these the compute type, and weftLt has them in f32 alone.
@@ -185,6 +237,7 @@ Call translate(Call call) {
   desc.transB = operationOf(desc.transB);
   desc.biasBatchStride = desc.narrowBiasBatchStride;
   if (desc.biasType == kUnsetType) desc.biasType = defaultBiasType(call);
+  straightenB(call);
   translateAux(desc, call.d);
   translateScale(desc.scaleA, call.a, desc.transA != WEFTLT_OP_N, desc.inputTypeA, "A");
   translateScale(desc.scaleB, call.b, desc.transB == WEFTLT_OP_N, desc.inputTypeB, "B");

@@ -61,13 +61,12 @@ weftLtExpr_t sigmoidExpression() {
 }
 
 weftLtScales_t nativeScales(const Scale& scale, const char* name) {
-  const bool byLine = scale.mode == WEFTLT_MATMUL_MATRIX_SCALE_GROUP_BY_LINE;
   return {
       .scales = const_cast<void*>(scale.data),
       .zeroPoints = nullptr,
       .mode = known<weftLtMatmulMatrixScale_t>(api::kScaleModes, scale.mode, name, "scale mode"),
-      .type = byLine ? WEFTLT_R_8F_UE8M0 : WEFTLT_R_32F,
-      .groupSize = byLine ? 32 : 0};
+      .type = static_cast<DataType>(scale.type),
+      .groupSize = scale.groupSize};
 }
 
 /// All but the scales of A and B.
@@ -116,7 +115,7 @@ class Converted {
       : name_(name) {
     supported(isSmallFloat(layout.type), name, "'s type is ", layout.type,
               "; scales for blocks of 16 or 32 need FP8 or FP4");
-    const DataType width = isByteFloat(layout.type) ? WEFTLT_R_8F_E4M3 : WEFTLT_R_4F_E2M1;
+    const DataType width = layout.type == WEFTLT_R_4F_E2M1 ? WEFTLT_R_4F_E2M1 : WEFTLT_R_8F_E4M3;
     const api::Operand operand(nativeLayout(layout, width, name), name);
     if (kIsOutput) api::requireDistinctBatches(operand);
     const Matrix& matrix = operand.matrix();
@@ -124,6 +123,14 @@ class Converted {
             " is swizzled, which needs an A with TRANSA = T or a B with TRANSB = N");
     codes_ = {layout.type, transposed ? matrix.transposed() : matrix,
               matrix.sharedByBatch() ? lesser(operand.batches(), 1) : operand.batches(), scale};
+    if (isFp6(layout.type)) {
+      supported(!kIsOutput && layout.order == WEFTLT_ORDER_COL &&
+                    (layout.ld | matrix.batchStride) % 4 == 0,
+                name,
+                " is FP6, so it must be a column-major input, with an ld and a batch stride "
+                "that are multiples of 4");
+      codes_.lines.batchStride = matrix.batchStride / 4 * 3;
+    }
     supported(scale.mode != kVec16Ue4m3 || codes_.lines.innerStride == 1, name,
               " has scales for blocks of 16, so K must be its innermost dimension");
     const auto rows = static_cast<std::uint64_t>(codes_.lines.inner);
@@ -173,7 +180,12 @@ class Converted {
 };
 
 bool noKernelTakes(const Layout& layout) {
-  return isFnuz(layout.type) || layout.type == WEFTLT_R_4F_E2M1;
+  return isFnuz(layout.type) || isFp6(layout.type) || layout.type == WEFTLT_R_4F_E2M1;
+}
+
+bool noKernelTakes(const Scale& scale) {
+  return scale.mode == kVec16Ue4m3 || scale.groupSize == 16 || scale.type == WEFTLT_R_8F_E4M3 ||
+         scale.type == kUe5m3;
 }
 
 /// A call as the library's own functions take it.
@@ -183,12 +195,12 @@ class NativeCall {
       : handle_(handle), call_(call), desc_(nativeDesc(call.desc)) {
     const Desc& given = call.desc;
     desc_.batchInvariant = call.batchInvariant ? 1 : 0;
-    if (noKernelTakes(call.a) || given.scaleA.mode == kVec16Ue4m3) {
+    if (noKernelTakes(call.a) || noKernelTakes(given.scaleA)) {
       convertedA_.emplace(call.a, given.transA == WEFTLT_OP_N, given.scaleA, "A");
       desc_.transA = WEFTLT_OP_T;
     }
     // The kernels take B's block scales only beside a narrow A.
-    if (noKernelTakes(call.b) || given.scaleB.mode == kVec16Ue4m3 ||
+    if (noKernelTakes(call.b) || noKernelTakes(given.scaleB) ||
         (convertedA_ && isBlockScaled(given.scaleB.mode))) {
       convertedB_.emplace(call.b, given.transB != WEFTLT_OP_N, given.scaleB, "B");
       desc_.transB = WEFTLT_OP_N;
@@ -199,7 +211,7 @@ class NativeCall {
       desc_.scalesB = nativeScales(given.scaleB, "B");
     if (noKernelTakes(call.c)) convertedC_.emplace(call.c, false, Scale{}, "C");
     if (noKernelTakes(call.d) || isBlockScaled(given.scaleOutD.mode)) convertD();
-    if (converts()) requireCpu(handle, "FNUZ, FP4, or a D with scales for its blocks");
+    if (converts()) requireCpu(handle, "FNUZ, FP6, FP4, or scales for blocks that no kernel takes");
 
     a_ = convertedA_ ? opaqueOf(convertedA_->layout()) : opaqueOf(call.a, "Adesc");
     b_ = convertedB_ ? opaqueOf(convertedB_->layout()) : opaqueOf(call.b, "Bdesc");

@@ -114,6 +114,7 @@ typedef WEFTLT_ENUM{HIPBLAS_COMPUTE_16F = 0,           HIPBLAS_COMPUTE_16F_PEDAN
 #define HIP_R_6F_E2M3_EXT 31
 #define HIP_R_6F_E3M2_EXT 32
 #define HIP_R_4F_E2M1_EXT 33
+#define HIP_R_8F_E5M3_EXT 34
 
 typedef WEFTLT_ENUM{HIPBLASLT_ORDER_COL = 0,         HIPBLASLT_ORDER_ROW = 1,
                     HIPBLASLT_ORDER_COL16_4R32 = 99, HIPBLASLT_ORDER_COL16_4R16 = 100,
@@ -350,7 +351,7 @@ const char* weftLtHipblasGetAlgoName(int index);
 /** Makes `message` the thread's last error, and returns `status`. */
 hipblasStatus_t weftLtHipblasRefuse(hipblasStatus_t status, const char* function,
                                     const char* message);
-/** Between a float and the bits of an 8-bit float or of bf16. */
+/** Between a float and the bits of bf16, or of a float of 8 bits or fewer. */
 unsigned weftLtHipblasEncode(int type, float value);
 float weftLtHipblasDecode(int type, unsigned bits);
 
