@@ -279,6 +279,7 @@ TEST(CublasLt, RefusesWhereProgramsFallBack) {
        [](Matmul& m) { m.set(0, CUBLASLT_MATRIX_LAYOUT_ORDER, CUBLASLT_ORDER_COL32); }},
       {"type is 4", [](Matmul& m) { m.set(1, CUBLASLT_MATRIX_LAYOUT_TYPE, CUDA_C_32F); }},
       {"type is 31", [](Matmul& m) { m.set(0, CUBLASLT_MATRIX_LAYOUT_TYPE, CUDA_R_6F_E2M3); }},
+      {"type is 16", [](Matmul& m) { m.set(0, CUBLASLT_MATRIX_LAYOUT_TYPE, CUDA_R_4I); }},
       {"plane offset",
        [](Matmul& m) { m.set(3, CUBLASLT_MATRIX_LAYOUT_PLANE_OFFSET, std::int64_t{8}); }}};
   for (const auto& [message, change] : cases) {

@@ -3,6 +3,8 @@
 #include <hipblaslt/hipblaslt-ext.hpp>
 
 #include <array>
+#include <cstring>
+#include <tuple>
 #include <utility>
 
 #include "tests/compat/values.h"
@@ -290,6 +292,74 @@ TEST(HipblasLt, ReadsEveryFp6CodeOfABatch) {
             HIPBLAS_STATUS_NOT_SUPPORTED);
 }
 
+/// An int4 weight of 11 x 200 with every code, and its one buffer of scales and zero points.
+struct Int4Matmul : Matmul {
+  Int4Matmul(hipDataType type, int groupSize, bool withZeroPoints, bool unsignedCodes)
+      : Matmul(HIP_R_4I, type, HIP_R_32F, 11, 3, 200),
+        length(groupSize),
+        hasZeroPoints(withZeroPoints),
+        isUnsigned(unsignedCodes),
+        scales(type, (200 + length - 1) / length, 11) {
+    for (size_t index = 0; index < a.bytes.size(); ++index) a.bytes[index] = index * 37 + index / 9;
+    if (!hasZeroPoints) return;
+    scales.bytes.resize(256);
+    for (int index = 0; index < 2 * scales.rows * 4; ++index)
+      scales.bytes.push_back(index * 91 + 5);
+  }
+
+  int valueOf(int nibble) const { return isUnsigned || nibble < 8 ? nibble : nibble - 16; }
+
+  double weight(int k, int m) const {
+    int zero = isUnsigned ? 8 : 0;
+    if (hasZeroPoints) {
+      std::uint32_t word = 0;
+      std::memcpy(&word, &scales.bytes[256 + 4 * (m / 8 * scales.rows + k / length)], sizeof word);
+      zero = valueOf(word >> 4 * (m % 8) & 15);
+    }
+    const int code = valueOf(a.bytes[m * 100 + k / 2] >> 4 * (k % 2) & 15);
+    return (code - zero) * scales(k / length, m);
+  }
+
+  double truth(int m, int n) const {
+    return dot([&](int k, int row) { return weight(k, row); }, std::cref(b), 200, m, n);
+  }
+
+  int length;
+  bool hasZeroPoints, isUnsigned;
+  Values scales;
+};
+
+TEST(HipblasLt, ReadsInt4InEachModeAndEncoding) {
+  int mode = HIPBLASLT_MATMUL_MATRIX_SCALE_VEC32_16BF_EXT;
+  for (const hipDataType type : {HIP_R_16BF, HIP_R_16F}) {
+    for (const bool hasZeroPoints : {false, true}) {
+      for (int length = 32; length <= 128; length *= 2, ++mode) {
+        for (const int encoding : {0, 1}) {
+          SCOPED_TRACE(testing::PrintToString(std::pair{mode, encoding}));
+          Int4Matmul matmul(type, length, hasZeroPoints, encoding == 1);
+          matmul.set(HIPBLASLT_MATMUL_DESC_A_INT4_ENCODING_EXT, encoding);
+          matmul.set(HIPBLASLT_MATMUL_DESC_A_SCALE_MODE, mode);
+          EXPECT_EQ(matmul.run(), HIPBLAS_STATUS_INVALID_VALUE);
+          matmul.set(HIPBLASLT_MATMUL_DESC_A_SCALE_POINTER, matmul.scales.data());
+          matmul.expectRun([&](int m, int n) { return matmul.truth(m, n); });
+        }
+      }
+    }
+  }
+  EXPECT_EQ(mode, HIPBLASLT_MATMUL_MATRIX_SCALE_END);
+}
+
+TEST(HipblasLt, RefusesInt4ThatItCannotPlace) {
+  Int4Matmul matmul(HIP_R_16F, 32, false, false);
+  matmul.set(HIPBLASLT_MATMUL_DESC_A_SCALE_MODE, HIPBLASLT_MATMUL_MATRIX_SCALE_VEC32_16F_EXT);
+  matmul.set(HIPBLASLT_MATMUL_DESC_TRANSA, HIPBLAS_OP_N);
+  EXPECT_EQ(matmul.run(), HIPBLAS_STATUS_NOT_SUPPORTED);
+  expectMessage("TRANSA = T");
+  matmul.set(HIPBLASLT_MATMUL_DESC_A_INT4_ENCODING_EXT, 2);
+  EXPECT_EQ(matmul.run(), HIPBLAS_STATUS_INVALID_VALUE);
+  expectMessage("A_INT4_ENCODING_EXT is 2");
+}
+
 TEST(HipblasLt, HasHostTypesForFp6AndUe5m3) {
   const hipblaslt_f6x16 pack(0, 1, 2, 3, 4, 5, 6, 7, 100, -1, -2, -3, .0625, .1875, 1.0625, 1.1875);
   Values expected(HIP_R_6F_E2M3, 16);
@@ -541,6 +611,26 @@ TEST(HipblasLtExt, RunsGroupsWhoseTokensChange) {
   ASSERT_EQ(gemm.run(arguments.data(), nullptr), kDone);
   for (const Matmul* group : {&first, &second})
     expectValues(group->d, [&](int m, int n) { return group->product(m, n); });
+}
+
+TEST(HipblasLtExt, RunsGroupsOfUnsignedInt4) {
+  Int4Matmul matmul(HIP_R_16BF, 32, true, true);
+  ext::GemmProblemType type(HIPBLAS_OP_T, HIPBLAS_OP_N, HIP_R_4I, HIP_R_16BF, HIP_R_32F, HIP_R_32F,
+                            HIPBLAS_COMPUTE_32F);
+  type.setInt4EncodingA(HIPBLASLT_INT4_ENCODING_UNSIGNED_BIAS8_EXT);
+  std::vector<ext::GemmEpilogue> epilogues(1);
+  epilogues[0].setScalingAType(HIPBLASLT_MATMUL_MATRIX_SCALE_VEC32_16BF_ZP_EXT);
+  std::vector inputs{matmul.inputs()};
+  inputs[0].setScaleA(matmul.scales.data());
+  ext::GroupedGemm gemm(matmul.handle, type.op_a, type.op_b, type.type_a, type.type_b, type.type_c,
+                        type.type_d, type.type_compute);
+  ASSERT_EQ(gemm.setProblem({11}, {3}, {200}, {1}, {200}, {200}, {11}, {11}, {0}, {0}, {0}, {0},
+                            epilogues, inputs, type),
+            kDone);
+  ext::UserArguments arguments{};
+  ASSERT_EQ(gemm.getDefaultValueForDeviceUserArguments(&arguments), kDone);
+  ASSERT_EQ(gemm.run(&arguments, nullptr), kDone) << weftLtGetLastErrorMessage();
+  expectValues(matmul.d, [&](int m, int n) { return matmul.truth(m, n); });
 }
 
 TEST(HipblasLtExt, NeverDropsAnAlphaBesideAVector) {

@@ -66,7 +66,7 @@ class Values {
       const int word = bytes[index * 6 / 8] + 256 * bytes[index * 6 / 8 + 1];
       return fp6Value(type, word >> index * 6 % 8 & 63);
     }
-    if (!isFp4()) return reference::decode(native(), &bytes[index * size()]);
+    if (!isNibble()) return reference::decode(native(), &bytes[index * size()]);
     const std::uint8_t code = bytes[index / 2] >> 4 * (index % 2) & 15;
     return reference::decode(native(), &code);
   }
@@ -79,7 +79,7 @@ class Values {
       while (code < 63 && fp6Value(type, code) != value) ++code;
       for (int bit = 0, at = index * 6; bit < 6; ++bit, ++at)
         bytes[at / 8] = (bytes[at / 8] & ~(1 << at % 8)) | (code >> bit & 1) << at % 8;
-    } else if (isFp4()) {
+    } else if (isNibble()) {
       std::uint8_t code = 0;
       reference::encode(native(), value, &code);
       bytes[index / 2] = index % 2 == 0 ? code : (bytes[index / 2] & 15) | code << 4;
@@ -100,7 +100,7 @@ class Values {
 
  private:
   weftLtDataType_t native() const { return static_cast<weftLtDataType_t>(type); }
-  bool isFp4() const { return type == WEFTLT_R_4F_E2M1; }
+  bool isNibble() const { return type == WEFTLT_R_4F_E2M1 || type == WEFTLT_R_4I; }
   bool isFp6() const { return type == kE2M3 || type == kE3M2; }
   std::size_t size() const {
     return type >= kE4M3Fnuz || isFp6() ? 1 : reference::sizeOf(native());

@@ -150,6 +150,33 @@ void expand(const Codes& codes, BFloat16* values) {
   }
 }
 
+void expand(const Codes& codes, std::int8_t* values) {
+  // With this bit flipped, a signed code is the unsigned one of the same value.
+  const unsigned flip = codes.type == WEFTLT_R_4I ? 8 : 0;
+  const Index length = codes.scale.groupSize != 0 ? codes.scale.groupSize : kRun;
+  const Index groups = ceilDiv(codes.lines.inner, length);
+  // The zero points begin at the next 256 bytes after the scales, in a word for every 8 lines.
+  const auto zeroPoint = [&](Index line, Index group) -> int {
+    if (!codes.hasZeroPoints) return 8;
+    const std::byte* words = static_cast<const std::byte*>(codes.scale.data) +
+                             roundUp(2 * codes.lines.outer * groups, 256);
+    return codeAt(words, (line / 8 * groups + group) * 8 + line % 8, 4) ^ flip;
+  };
+  for (Index batch = 0; batch < codes.batches; ++batch) {
+    const Matrix lines = codes.lines.batch(batch);
+    for (Index line = 0; line < lines.outer; ++line, values += lines.inner) {
+      for (Index group = 0; group < groups; ++group) {
+        const int zero = zeroPoint(line, group);
+        const Index end = lesser((group + 1) * length, lines.inner);
+        for (Index index = group * length; index < end; ++index) {
+          const int code = codeAt(lines.data, lines.offset(line, index), 4) ^ flip;
+          values[index] = static_cast<std::int8_t>(code - zero);
+        }
+      }
+    }
+  }
+}
+
 void compress(const float* values, float factor, const Codes& codes) {
   const float largestCode =
       decode(codes.type, encode(codes.type, std::numeric_limits<float>::max()));

@@ -1,5 +1,5 @@
-// The peers' formats that no kernel reads or writes: FNUZ, FP6, plain FP4, scales in small floats,
-// and outputs with scales for each block. The CPU converts them on either side of a matmul.
+// The peers' formats that no kernel reads or writes: FNUZ, FP6, plain FP4 and int4, scales in small
+// floats, and outputs with scales for each block. The CPU converts them on either side of a matmul.
 #pragma once
 
 #include <cmath>
@@ -35,6 +35,9 @@ constexpr bool isSmallFloat(std::int32_t type) {
   return isByteFloat(type) || isFp6(type) || type == WEFTLT_R_4F_E2M1;
 }
 
+/// 4U stands for hipBLASLt's unsigned encoding of 4I, whose zero point is 8 unless it is given.
+constexpr bool isInt4(std::int32_t type) { return type == WEFTLT_R_4I || type == WEFTLT_R_4U; }
+
 constexpr bool isBlockScaled(std::int32_t mode) {
   return mode == kVec16Ue4m3 || mode == WEFTLT_MATMUL_MATRIX_SCALE_VEC32_UE8M0 ||
          mode == WEFTLT_MATMUL_MATRIX_SCALE_GROUP_BY_LINE ||
@@ -56,7 +59,7 @@ float largestMagnitude(std::span<const T> values) {
   return largest;
 }
 
-/// A batch of matrices of small floats.
+/// A batch of matrices of small floats, or of int4.
 struct Codes {
   std::int32_t type = 0;
   /// Its own type says only how wide the codes are, and a byte for FP6, whose batch stride counts
@@ -65,10 +68,14 @@ struct Codes {
   Index batches = 0;
   /// Passed over unless it is block-scaled.
   Scale scale;
+  bool hasZeroPoints = false;
 };
 
 /// Writes every line in turn, with no gaps. bf16 holds any code times its block's scale.
 void expand(const Codes& codes, BFloat16* values);
+
+/// The same for int4: each code less its zero point. The scales are left to the kernels.
+void expand(const Codes& codes, std::int8_t* values);
 
 /// The way back, which also chooses and writes the blocks' scales, for the values times `factor`.
 /// The steps are those of "1D Block Quantization" in cuBLAS's manual, whose order decides ties.

@@ -102,7 +102,8 @@ struct Desc {
   float activationArg0 = 0;
   float activationArg1 = std::numeric_limits<float>::infinity();
   std::int32_t streamK = 0;
-  std::int32_t uniformSummation = 0;
+  std::int32_t uniformSummation = -1;
+  std::int32_t int4Encoding = 0;
 };
 
 /// Only the workspace has an effect: every kernel takes any alignment.

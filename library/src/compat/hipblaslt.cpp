@@ -64,6 +64,7 @@ constexpr std::array kDescAttributes{
     WEFTLT_DESC(EPILOGUE_ACT_ARG1_EXT, activationArg1),
     WEFTLT_DESC(STREAMK_TILE_SCHEDULING_EXT, streamK),
     WEFTLT_DESC(UNIFORM_SUMMATION_ORDER_EXT, uniformSummation),
+    WEFTLT_DESC(A_INT4_ENCODING_EXT, int4Encoding),
     WEFTLT_ATTRIBUTE(WEFTLT_HIPBLAS_DESC_COMPUTE_TYPE, Desc, computeType),
     WEFTLT_ATTRIBUTE(WEFTLT_HIPBLAS_DESC_SCALE_TYPE, Desc, scaleType)};
 
@@ -185,8 +186,8 @@ bool translateInt4(Call& call) {
   return true;
 }
 
-/// hipBLASLt takes K from A and N from D, and a sample of AMD's gives B's sizes the wrong way
-/// round. That is forgiven where the ld shows it.
+/// hipBLASLt never reads B's rows and columns, and its own samples give them the wrong way round.
+/// That is forgiven where the ld shows it.
 void straightenB(Call& call) {
   const std::uint64_t k = call.desc.transA == WEFTLT_OP_N ? call.a.cols : call.a.rows;
   const std::uint64_t n = call.d.cols;
@@ -239,7 +240,8 @@ Call translate(Call call) {
   if (desc.biasType == kUnsetType) desc.biasType = defaultBiasType(call);
   straightenB(call);
   translateAux(desc, call.d);
-  translateScale(desc.scaleA, call.a, desc.transA != WEFTLT_OP_N, desc.inputTypeA, "A");
+  if (!translateInt4(call))
+    translateScale(desc.scaleA, call.a, desc.transA != WEFTLT_OP_N, desc.inputTypeA, "A");
   translateScale(desc.scaleB, call.b, desc.transB == WEFTLT_OP_N, desc.inputTypeB, "B");
   return call;
 }

@@ -106,25 +106,29 @@ api::MatmulDesc nativeDesc(const Desc& desc) {
       .amaxD = desc.amaxD};
 }
 
-/// A matrix of codes, and the wider copy that the kernels see in its place.
-template <class Wide>
+/// A matrix of codes, and the wider copy that the kernels see in its place: bf16 for an input, or
+/// int8 if it is int4, and f32 for the output.
 class Converted {
  public:
   /// The copy's columns are the layout's rows if `transposed`.
-  Converted(const Layout& layout, bool transposed, const Scale& scale, const char* name)
+  Converted(const Layout& layout, DataType wide, bool transposed, const Scale& scale,
+            const char* name, bool hasZeroPoints = false)
       : name_(name) {
-    supported(isSmallFloat(layout.type), name, "'s type is ", layout.type,
+    supported(isSmallFloat(layout.type) || wide == WEFTLT_R_8I, name, "'s type is ", layout.type,
               "; scales for blocks of 16 or 32 need FP8 or FP4");
-    const DataType width = layout.type == WEFTLT_R_4F_E2M1 ? WEFTLT_R_4F_E2M1 : WEFTLT_R_8F_E4M3;
+    const bool isOutput = wide == WEFTLT_R_32F;
+    const DataType width =
+        isByteFloat(layout.type) || isFp6(layout.type) ? WEFTLT_R_8F_E4M3 : WEFTLT_R_4F_E2M1;
     const api::Operand operand(nativeLayout(layout, width, name), name);
-    if (kIsOutput) api::requireDistinctBatches(operand);
+    if (isOutput) api::requireDistinctBatches(operand);
     const Matrix& matrix = operand.matrix();
-    require(!matrix.swizzled || !(transposed || kIsOutput), name,
+    require(!matrix.swizzled || !(transposed || isOutput), name,
             " is swizzled, which needs an A with TRANSA = T or a B with TRANSB = N");
     codes_ = {layout.type, transposed ? matrix.transposed() : matrix,
-              matrix.sharedByBatch() ? lesser(operand.batches(), 1) : operand.batches(), scale};
+              matrix.sharedByBatch() ? lesser(operand.batches(), 1) : operand.batches(), scale,
+              hasZeroPoints};
     if (isFp6(layout.type)) {
-      supported(!kIsOutput && layout.order == WEFTLT_ORDER_COL &&
+      supported(!isOutput && layout.order == WEFTLT_ORDER_COL &&
                     (layout.ld | matrix.batchStride) % 4 == 0,
                 name,
                 " is FP6, so it must be a column-major input, with an ld and a batch stride "
@@ -135,7 +139,7 @@ class Converted {
               " has scales for blocks of 16, so K must be its innermost dimension");
     const auto rows = static_cast<std::uint64_t>(codes_.lines.inner);
     const auto cols = static_cast<std::uint64_t>(codes_.lines.outer);
-    layout_ = {.type = kIsOutput ? WEFTLT_R_32F : WEFTLT_R_16BF,
+    layout_ = {.type = wide,
                .rows = rows,
                .cols = cols,
                .ld = codes_.lines.inner,
@@ -147,12 +151,12 @@ class Converted {
   const api::Layout& layout() const { return layout_; }
 
   /// The copy, not yet filled. It is NULL if `data` is.
-  Wide* bind(const void* data) {
+  void* bind(const void* data) {
     if (data == nullptr || bytes_ == 0) return nullptr;
     api::attach(codes_.lines, data, name_);
     require(!isBlockScaled(codes_.scale.mode) || codes_.scale.data != nullptr, name_,
             " has scales for its blocks, but their pointer is NULL");
-    values_ = std::make_unique_for_overwrite<Wide[]>(bytes_ / sizeof(Wide));
+    values_ = std::make_unique_for_overwrite<std::byte[]>(bytes_);
     return values_.get();
   }
 
@@ -162,21 +166,26 @@ class Converted {
   }
 
   void fill() const {
-    if (values_) expand(codes_, values_.get());
+    if (!values_) return;
+    if (layout_.type == WEFTLT_R_8I) return expand(codes_, valuesAs<std::int8_t>());
+    expand(codes_, valuesAs<BFloat16>());
   }
 
   void store(float factor) const {
-    if (values_) compress(values_.get(), factor, codes_);
+    if (values_) compress(valuesAs<float>(), factor, codes_);
   }
 
  private:
-  static constexpr bool kIsOutput = std::is_same_v<Wide, float>;
+  template <class Wide>
+  Wide* valuesAs() const {
+    return reinterpret_cast<Wide*>(values_.get());
+  }
 
   const char* name_;
   Codes codes_;
   api::Layout layout_;
   std::size_t bytes_ = 0;
-  std::unique_ptr<Wide[]> values_;
+  std::unique_ptr<std::byte[]> values_;
 };
 
 bool noKernelTakes(const Layout& layout) {
@@ -195,23 +204,26 @@ class NativeCall {
       : handle_(handle), call_(call), desc_(nativeDesc(call.desc)) {
     const Desc& given = call.desc;
     desc_.batchInvariant = call.batchInvariant ? 1 : 0;
-    if (noKernelTakes(call.a) || noKernelTakes(given.scaleA)) {
-      convertedA_.emplace(call.a, given.transA == WEFTLT_OP_N, given.scaleA, "A");
+    const bool int4 = isInt4(call.a.type);
+    if (int4 || noKernelTakes(call.a) || noKernelTakes(given.scaleA)) {
+      convertedA_.emplace(call.a, int4 ? WEFTLT_R_8I : WEFTLT_R_16BF, given.transA == WEFTLT_OP_N,
+                          given.scaleA, "A", call.hasZeroPoints);
       desc_.transA = WEFTLT_OP_T;
     }
     // The kernels take B's block scales only beside a narrow A.
     if (noKernelTakes(call.b) || noKernelTakes(given.scaleB) ||
         (convertedA_ && isBlockScaled(given.scaleB.mode))) {
-      convertedB_.emplace(call.b, given.transB != WEFTLT_OP_N, given.scaleB, "B");
+      convertedB_.emplace(call.b, WEFTLT_R_16BF, given.transB != WEFTLT_OP_N, given.scaleB, "B");
       desc_.transB = WEFTLT_OP_N;
     }
-    if (!convertedA_ || !isBlockScaled(given.scaleA.mode))
+    if (!convertedA_ || int4 || !isBlockScaled(given.scaleA.mode))
       desc_.scalesA = nativeScales(given.scaleA, "A");
     if (!convertedB_ || !isBlockScaled(given.scaleB.mode))
       desc_.scalesB = nativeScales(given.scaleB, "B");
-    if (noKernelTakes(call.c)) convertedC_.emplace(call.c, false, Scale{}, "C");
+    if (noKernelTakes(call.c)) convertedC_.emplace(call.c, WEFTLT_R_16BF, false, Scale{}, "C");
     if (noKernelTakes(call.d) || isBlockScaled(given.scaleOutD.mode)) convertD();
-    if (converts()) requireCpu(handle, "FNUZ, FP6, FP4, or scales for blocks that no kernel takes");
+    if (converts())
+      requireCpu(handle, "FNUZ, FP6, FP4, int4, or scales for blocks that no kernel takes");
 
     a_ = convertedA_ ? opaqueOf(convertedA_->layout()) : opaqueOf(call.a, "Adesc");
     b_ = convertedB_ ? opaqueOf(convertedB_->layout()) : opaqueOf(call.b, "Bdesc");
@@ -279,7 +291,7 @@ class NativeCall {
   bool converts() const { return convertedA_ || convertedB_ || convertedC_ || convertedD_; }
 
   void convertD() {
-    convertedD_.emplace(call_.d, false, call_.desc.scaleOutD, "D");
+    convertedD_.emplace(call_.d, WEFTLT_R_32F, false, call_.desc.scaleOutD, "D");
     desc_.scaleD = nullptr;  // it is applied with the codes' rounding
     supported(desc_.auxType != -1 || !hasAux(call_.desc),
               "the AUX matrix would have D's type, which it cannot; set its type");
@@ -294,9 +306,8 @@ class NativeCall {
     Problem problem = api::describeProblem(desc_, layouts, composed);
     const api::MatmulPointers at = problem.empty() ? call_.pointers : bind();
     api::bindProblem(api::contextOf(handle_).device, desc_, layouts, at, composed, problem);
-    for (const auto* input : {&convertedA_, &convertedB_, &convertedC_})
-      if (*input) (*input)->requireMatrices();
-    if (convertedD_) convertedD_->requireMatrices();
+    for (const auto* matrix : {&convertedA_, &convertedB_, &convertedC_, &convertedD_})
+      if (*matrix) (*matrix)->requireMatrices();
     return at;
   }
 
@@ -323,8 +334,7 @@ class NativeCall {
   weftLtHandle_t handle_;
   const Call& call_;
   api::MatmulDesc desc_;
-  std::optional<Converted<BFloat16>> convertedA_, convertedB_, convertedC_;
-  std::optional<Converted<float>> convertedD_;
+  std::optional<Converted> convertedA_, convertedB_, convertedC_, convertedD_;
   weftLtMatmulDescOpaque_t opaqueDesc_;
   weftLtMatrixLayoutOpaque_t a_, b_, c_, d_;
   weftLtMatmulAlgo_t algo_;

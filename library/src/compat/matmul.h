@@ -26,6 +26,8 @@ struct Call {
   api::MatmulPointers pointers{};
   int kernel = kAnyKernel;
   bool batchInvariant = false;
+  /// Whether zero points follow the scales of an int4 A.
+  bool hasZeroPoints = false;
 };
 
 /// A NULL `c` is `d`.

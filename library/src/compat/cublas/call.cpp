@@ -113,7 +113,7 @@ Call translate(Call call) {
                 load<Emulation>(desc.emulation, kEmulationName).mantissaBits == nullptr,
             "weftLt does not emulate, and so does not write the count of mantissa bits");
   for (const Layout& layout : {call.a, call.b, call.c, call.d})
-    supported(!isFp6(layout.type), "a layout's type is ", layout.type,
+    supported(!isFp6(layout.type) && !isInt4(layout.type), "a layout's type is ", layout.type,
               ", which weftLt takes only under hipblaslt.h");
   checkScales(call);
   checkBatches(call);

@@ -75,6 +75,7 @@ class Problem {
     hipblasLtMatmulDescDestroy(desc);
     set(HIPBLASLT_MATMUL_DESC_TRANSA, type.op_a);
     set(HIPBLASLT_MATMUL_DESC_TRANSB, type.op_b);
+    set(HIPBLASLT_MATMUL_DESC_A_INT4_ENCODING_EXT, type.int4_encoding_a);
     set(HIPBLASLT_MATMUL_DESC_EPILOGUE, epilogue.mode);
     set(HIPBLASLT_MATMUL_DESC_BIAS_DATA_TYPE, epilogue.bias_data_type);
     set(HIPBLASLT_MATMUL_DESC_EPILOGUE_AUX_DATA_TYPE, epilogue.aux_data_type);
@@ -108,6 +109,7 @@ class Problem {
                          get<hipblasComputeType_t>(WEFTLT_HIPBLAS_DESC_COMPUTE_TYPE));
     type.order_a = get<hipblasLtOrder_t>(call_.Adesc, HIPBLASLT_MATRIX_LAYOUT_ORDER);
     type.order_b = get<hipblasLtOrder_t>(call_.Bdesc, HIPBLASLT_MATRIX_LAYOUT_ORDER);
+    type.int4_encoding_a = get<hipblasLtInt4Encoding_t>(HIPBLASLT_MATMUL_DESC_A_INT4_ENCODING_EXT);
     return type;
   }
 

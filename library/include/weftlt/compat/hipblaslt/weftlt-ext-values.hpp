@@ -48,6 +48,7 @@ struct GemmProblemType {
   WEFTLT_PROPERTY(hipblasComputeType_t, type_compute, TypeCompute, HIPBLAS_COMPUTE_32F)
   WEFTLT_PROPERTY(hipblasLtOrder_t, order_a, OrderA, HIPBLASLT_ORDER_COL)
   WEFTLT_PROPERTY(hipblasLtOrder_t, order_b, OrderB, HIPBLASLT_ORDER_COL)
+  WEFTLT_PROPERTY(hipblasLtInt4Encoding_t, int4_encoding_a, Int4EncodingA, {})
 };
 
 struct GemmEpilogue {
