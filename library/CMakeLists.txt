@@ -64,6 +64,7 @@ add_library(weftlt_common OBJECT
   src/compat/cublas/call.cpp
   src/compat/cublas/descriptors.cpp
   src/compat/cublas/functions.cpp
+  src/compat/groups.cpp
   src/compat/hipblaslt.cpp
   src/compat/matmul.cpp
   src/core/cores.cpp

@@ -389,6 +389,66 @@ TEST(HipblasLt, HasHostTypesForMxfp4AndFp8) {
   EXPECT_EQ(ones.at(1).__x, 0x40);
 }
 
+// As a mixture of experts does: only the counts of tokens are in an array.
+TEST(HipblasLt, RunsGroupedLayoutsThatShareSomeSizes) {
+  Matmul first(HIP_R_16BF, HIP_R_16BF, HIP_R_32F, 7, 2, 9),
+      last(HIP_R_16BF, HIP_R_16BF, HIP_R_32F, 7, 5, 9);
+  last.alpha = last.beta = 2;
+  const std::array<std::int64_t, 3> tokens{2, 0, 5};
+  const auto regroup = [&](hipblasLtMatrixLayout_t& layout, const Values& values,
+                           const void* cols) {
+    hipblasLtMatrixLayoutDestroy(layout);
+    ASSERT_EQ(hipblasLtGroupedMatrixLayoutCreate(&layout, static_cast<hipDataType>(values.type), 3,
+                                                 nullptr, cols, nullptr),
+              kDone);
+    Matmul::set(layout, HIPBLASLT_GROUPED_MATRIX_LAYOUT_ROWS_COLS_ARRAY_INTEGER_WIDTH,
+                HIPBLASLT_INTEGER_WIDTH_64);
+    Matmul::reshape(layout, values.rows, values.cols, 0);
+  };
+  regroup(first.layoutA, first.a, nullptr);
+  regroup(first.layoutB, first.b, tokens.data());
+  regroup(first.layoutD, first.d, tokens.data());
+  first.set(HIPBLASLT_MATMUL_DESC_POINTER_MODE, HIPBLASLT_POINTER_MODE_DEVICE);
+  first.set(HIPBLASLT_MATMUL_DESC_ALPHA_BATCH_STRIDE, std::int64_t{1});
+  first.set(HIPBLASLT_MATMUL_DESC_BETA_BATCH_STRIDE, std::int64_t{1});
+
+  hipblasLtMatmulPreference_t preference = nullptr;
+  hipblasLtMatmulPreferenceCreate(&preference);
+  EXPECT_EQ(hipblasLtMatmulPreferenceSetAttribute(
+                preference, HIPBLASLT_MATMUL_PREF_GROUPED_DESC_D_MAX_TOTAL_COLS_EXT, &tokens[2], 8),
+            kDone);
+  hipblasLtMatmulHeuristicResult_t result;
+  int count = 0;
+  EXPECT_EQ(
+      hipblasLtMatmulAlgoGetHeuristic(first.handle, first.desc, first.layoutA, first.layoutB,
+                                      first.layoutD, first.layoutD, preference, 1, &result, &count),
+      kDone);
+  hipblasLtMatmulPreferenceDestroy(preference);
+  ASSERT_EQ(count, 1);
+
+  const auto each = [&](Values Matmul::* matrix) {
+    return std::array<void*, 3>{(first.*matrix).data(), nullptr, (last.*matrix).data()};
+  };
+  const std::array alphas{&first.alpha, &first.alpha, &last.alpha},
+      betas{&first.beta, &first.beta, &last.beta};
+  const auto run = [&] {
+    return hipblasLtMatmul(first.handle, first.desc, &alphas, each(&Matmul::a).data(),
+                           first.layoutA, each(&Matmul::b).data(), first.layoutB, &betas,
+                           each(&Matmul::c).data(), first.layoutD, each(&Matmul::d).data(),
+                           first.layoutD, &result.algo, nullptr, 0, nullptr);
+  };
+  ASSERT_EQ(run(), kDone) << weftLtGetLastErrorMessage();
+  for (const Matmul* group : {&first, &last})
+    expectValues(group->d, [&](int m, int n) { return group->product(m, n); });
+
+  Matmul::set(first.layoutB, HIPBLASLT_MATRIX_LAYOUT_OFFSET, std::int64_t{9});
+  EXPECT_EQ(run(), HIPBLAS_STATUS_NOT_SUPPORTED);
+  expectMessage("offset");
+  first.set(HIPBLASLT_MATMUL_DESC_A_SCALE_POINTER, &first.alpha);
+  EXPECT_EQ(run(), HIPBLAS_STATUS_NOT_SUPPORTED);
+  expectMessage("no bias and no scales");
+}
+
 TEST(HipblasLt, WritesValuesToRelusAux) {
   Matmul matmul(HIP_R_16F, HIP_R_16F, HIP_R_16F, 7, 3, 8);
   Values aux(HIP_R_16F, 7, 3);

@@ -47,6 +47,8 @@ struct Layout {
   const void* groupLds = nullptr;
   std::int32_t sizeWidth = 0;
   std::int32_t ldWidth = 0;
+
+  std::int64_t offset = 0;  // hipBLASLt's alone
 };
 
 /// The scale mode that weftLt's own API lacks: groups of 16, in cuBLASLt's tiles.
@@ -92,6 +94,7 @@ struct Desc {
   std::int32_t auxScaleMode = 0;
   void* auxAmax = nullptr;
   const void* emulation = nullptr;
+
   std::int64_t alphaBatchStride = 0;
   std::int64_t betaBatchStride = 0;
 
@@ -122,6 +125,12 @@ struct Preference {
   std::int64_t averageK = 0;
   std::int64_t averageM = 0;
   std::int64_t averageN = 0;
+
+  // hipBLASLt's alone.
+  std::int64_t mostM = 0;
+  std::int64_t mostN = 0;
+  std::int64_t mostTotalM = 0;
+  std::int64_t mostTotalN = 0;
 };
 
 struct TransformDesc {

@@ -15,6 +15,7 @@
 #include "api/handle.h"
 #include "api/operand.h"
 #include "compat/codes.h"
+#include "compat/groups.h"
 #include "compat/matmul.h"
 #include "numeric/convert.h"
 #include "plan/kernel_table.h"
@@ -27,6 +28,8 @@ using api::nonNull;
 namespace {
 
 #define WEFTLT_LAYOUT(name, field) WEFTLT_ATTRIBUTE(HIPBLASLT_MATRIX_LAYOUT_##name, Layout, field)
+#define WEFTLT_GROUPS(name, field) \
+  WEFTLT_ATTRIBUTE(HIPBLASLT_GROUPED_MATRIX_LAYOUT_##name, Layout, field)
 constexpr std::array kLayoutAttributes{WEFTLT_LAYOUT(BATCH_COUNT, batchCount),
                                        WEFTLT_LAYOUT(STRIDED_BATCH_OFFSET, batchStride),
                                        WEFTLT_LAYOUT(TYPE, type),
@@ -34,7 +37,13 @@ constexpr std::array kLayoutAttributes{WEFTLT_LAYOUT(BATCH_COUNT, batchCount),
                                        WEFTLT_LAYOUT(ROWS, rows),
                                        WEFTLT_LAYOUT(COLS, cols),
                                        WEFTLT_LAYOUT(LD, ld),
-                                       WEFTLT_LAYOUT(BATCH_MODE, batchMode)};
+                                       WEFTLT_LAYOUT(BATCH_MODE, batchMode),
+                                       WEFTLT_LAYOUT(OFFSET, offset),
+                                       WEFTLT_GROUPS(ROWS_ARRAY, groupRows),
+                                       WEFTLT_GROUPS(COLS_ARRAY, groupCols),
+                                       WEFTLT_GROUPS(LD_ARRAY, groupLds),
+                                       WEFTLT_GROUPS(ROWS_COLS_ARRAY_INTEGER_WIDTH, sizeWidth),
+                                       WEFTLT_GROUPS(LD_ARRAY_INTEGER_WIDTH, ldWidth)};
 
 #define WEFTLT_DESC(name, field) WEFTLT_ATTRIBUTE(HIPBLASLT_MATMUL_DESC_##name, Desc, field)
 constexpr std::array kDescAttributes{
@@ -58,6 +67,8 @@ constexpr std::array kDescAttributes{
     WEFTLT_DESC(POINTER_MODE, pointerMode),
     WEFTLT_DESC(AMAX_D_POINTER, amaxD),
     WEFTLT_DESC(SM_COUNT_TARGET, smCountTarget),
+    WEFTLT_DESC(ALPHA_BATCH_STRIDE, alphaBatchStride),
+    WEFTLT_DESC(BETA_BATCH_STRIDE, betaBatchStride),
     WEFTLT_DESC(COMPUTE_INPUT_TYPE_A_EXT, inputTypeA),
     WEFTLT_DESC(COMPUTE_INPUT_TYPE_B_EXT, inputTypeB),
     WEFTLT_DESC(EPILOGUE_ACT_ARG0_EXT, activationArg0),
@@ -69,9 +80,17 @@ constexpr std::array kDescAttributes{
     WEFTLT_ATTRIBUTE(WEFTLT_HIPBLAS_DESC_SCALE_TYPE, Desc, scaleType)};
 
 #define WEFTLT_PREF(name, field) WEFTLT_ATTRIBUTE(HIPBLASLT_MATMUL_PREF_##name, Preference, field)
-constexpr std::array kPreferenceAttributes{WEFTLT_PREF(SEARCH_MODE, searchMode),
-                                           WEFTLT_PREF(MAX_WORKSPACE_BYTES, maxWorkspaceBytes),
-                                           WEFTLT_PREF(SM_COUNT_TARGET, smCountTarget)};
+constexpr std::array kPreferenceAttributes{
+    WEFTLT_PREF(SEARCH_MODE, searchMode),
+    WEFTLT_PREF(MAX_WORKSPACE_BYTES, maxWorkspaceBytes),
+    WEFTLT_PREF(SM_COUNT_TARGET, smCountTarget),
+    WEFTLT_PREF(GROUPED_DESC_D_AVERAGE_ROWS, averageM),
+    WEFTLT_PREF(GROUPED_DESC_D_AVERAGE_COLS, averageN),
+    WEFTLT_PREF(GROUPED_AVERAGE_REDUCTION_DIM, averageK),
+    WEFTLT_PREF(GROUPED_DESC_D_MAX_ROWS_EXT, mostM),
+    WEFTLT_PREF(GROUPED_DESC_D_MAX_COLS_EXT, mostN),
+    WEFTLT_PREF(GROUPED_DESC_D_MAX_TOTAL_ROWS_EXT, mostTotalM),
+    WEFTLT_PREF(GROUPED_DESC_D_MAX_TOTAL_COLS_EXT, mostTotalN)};
 
 #define WEFTLT_TRANSFORM(name, field) \
   WEFTLT_ATTRIBUTE(HIPBLASLT_MATRIX_TRANSFORM_DESC_##name, TransformDesc, field)
@@ -80,6 +99,8 @@ constexpr std::array kTransformAttributes{
     WEFTLT_TRANSFORM(TRANSA, transA), WEFTLT_TRANSFORM(TRANSB, transB)};
 
 static_assert(sizeof(Desc) <= sizeof(hipblasLtMatmulDescOpaque_t));
+static_assert(sizeof(Layout) <= sizeof(hipblasLtMatrixLayoutOpaque_t));
+static_assert(sizeof(Preference) <= sizeof(hipblasLtMatmulPreferenceOpaque_t));
 
 constexpr Descriptor<Layout> kLayout{"layout", kLayoutAttributes, true};
 constexpr Descriptor<Desc> kDesc{"desc", kDescAttributes, true};
@@ -193,7 +214,7 @@ void straightenB(Call& call) {
   const std::uint64_t n = call.d.cols;
   const auto [rows, cols] = call.desc.transB == WEFTLT_OP_N ? std::pair{k, n} : std::pair{n, k};
   Layout& b = call.b;
-  if (b.order == HIPBLASLT_ORDER_COL && b.rows == cols && b.cols == rows &&
+  if (!isGrouped(call) && b.order == HIPBLASLT_ORDER_COL && b.rows == cols && b.cols == rows &&
       std::cmp_equal(b.ld, rows))
     std::swap(b.rows, b.cols);
 }
@@ -228,6 +249,18 @@ void translateAux(Desc& desc, const Layout& d) {
   }
 }
 
+/// hipBLASLt does not say whether the other pointers of groups are to arrays too.
+void checkGroupPointers(const Desc& desc) {
+  bool plain = !hasEpilogue(desc, WEFTLT_EPILOGUE_BIAS);
+  for (const Scale& scale : {desc.scaleA, desc.scaleB, desc.scaleC, desc.scaleD})
+    plain =
+        plain && scale.data == nullptr && scale.mode == HIPBLASLT_MATMUL_MATRIX_SCALE_SCALAR_32F;
+  supported(plain, "grouped layouts take no bias and no scales");
+  require(desc.pointerMode == HIPBLASLT_POINTER_MODE_DEVICE ||
+              (desc.alphaBatchStride == 0 && desc.betaBatchStride == 0),
+          "alpha or beta has a batch stride, which needs HIPBLASLT_POINTER_MODE_DEVICE");
+}
+
 Call translate(Call call) {
   Desc& desc = call.desc;
   desc.computeType = computeTypeOf(desc.computeType);
@@ -237,6 +270,8 @@ Call translate(Call call) {
   desc.transA = operationOf(desc.transA);
   desc.transB = operationOf(desc.transB);
   desc.biasBatchStride = desc.narrowBiasBatchStride;
+  checkGroups(call);
+  if (isGrouped(call)) checkGroupPointers(desc);
   if (desc.biasType == kUnsetType) desc.biasType = defaultBiasType(call);
   straightenB(call);
   translateAux(desc, call.d);
@@ -314,6 +349,13 @@ hipblasStatus_t hipblasLtMatrixLayoutCreate(hipblasLtMatrixLayout_t* object, hip
   return guarded(__func__, [&] {
     kLayout.create(object, {.type = type, .rows = rows, .cols = cols, .ld = ld});
   });
+}
+
+hipblasStatus_t hipblasLtGroupedMatrixLayoutCreate(hipblasLtMatrixLayout_t* object,
+                                                   hipDataType type, int groups, const void* rows,
+                                                   const void* cols, const void* lds) {
+  return guarded(__func__,
+                 [&] { kLayout.create(object, newGroups(type, groups, rows, cols, lds)); });
 }
 
 hipblasStatus_t hipblasLtMatmulDescCreate(hipblasLtMatmulDesc_t* object,
@@ -396,6 +438,7 @@ hipblasStatus_t hipblasLtMatmul(hipblasLtHandle_t handle, hipblasLtMatmulDesc_t 
     Call call = translate(loadCall(desc, Adesc, Bdesc, Cdesc, Ddesc));
     call.pointers = {alpha, A, B, beta, C, D};
     choose(call, algo);
+    if (isGrouped(call)) return run(own, groupsOf(own, call), workspace, workspaceBytes, stream);
     run(own, {&call, 1}, workspace, workspaceBytes, stream);
   });
 }
@@ -427,7 +470,9 @@ hipblasStatus_t hipblasLtMatmulAlgoGetHeuristic(
     const auto wishes =
         preference != nullptr ? load<Preference>(preference, "preference") : Preference{};
     const Call call = translate(loadCall(desc, Adesc, Bdesc, Cdesc, Ddesc));
-    for (const Choice& choice : rank(own, call, wishes.maxWorkspaceBytes, requested)) {
+    auto choices = rank(own, foreseen(own, call), wishes.maxWorkspaceBytes, requested);
+    if (isGrouped(call)) choices = {{kAnyKernel, 0}};
+    for (const Choice& choice : choices) {
       results[count] = {
           {{}, choice.workspaceBytes}, choice.workspaceBytes, HIPBLAS_STATUS_SUCCESS, 1, {}};
       std::memcpy(results[count++].algo.data, &choice.kernel, sizeof choice.kernel);
@@ -478,8 +523,9 @@ hipblasStatus_t weftLtHipblasMatmuls(hipblasLtHandle_t handle, size_t count,
 hipblasStatus_t weftLtHipblasCheckAlgo(hipblasLtHandle_t handle, const weftLtHipblasCall_t* call,
                                        const hipblasLtMatmulAlgo_t* algo, size_t* workspaceBytes) {
   return guarded(__func__, [&] {
+    auto* own = ownHandle(handle);
     nonNull(workspaceBytes, "workspaceBytes") =
-        workspaceOf(ownHandle(handle), translate(nonNull(call, "call"), algo));
+        workspaceOf(own, foreseen(own, translate(nonNull(call, "call"), algo)));
   });
 }
 

@@ -25,6 +25,7 @@ DataType knownType(std::int32_t type, const char* owner, const char* what = "typ
 /// `type` takes the place of the layout's own.
 api::Layout nativeLayout(const Layout& layout, DataType type, const char* name) {
   supported(layout.planeOffset == 0, name, " has a plane offset; weftLt has no complex types");
+  supported(layout.offset == 0, name, " has an offset; add it to the pointers instead");
   supported(layout.order != WEFTLT_ORDER_COL16_4R32 && layout.order != WEFTLT_ORDER_COL16_BLOCKS,
             name, "'s order is ", layout.order, ", which only weftLt's own API takes");
   supported(layout.batchMode == WEFTLT_BATCH_MODE_STRIDED ||

@@ -1,10 +1,10 @@
-// What a call means to cuBLASLt. Its numbers are weftLt's, so only its defaults and its groups need
-// translating.
+// What a call means to cuBLASLt. Its numbers are weftLt's, so only its defaults need translating.
 #pragma once
 
 #define WEFTLT_COMPAT_STANDALONE
 #include <weftlt/compat/cublasLt.h>
 
+#include "compat/groups.h"
 #include "compat/matmul.h"
 
 namespace weftlt::compat::cublas {
@@ -31,17 +31,9 @@ inline Desc newDesc(cublasComputeType_t computeType, cudaDataType_t scaleType) {
   return {.computeType = computeType, .scaleType = scaleType, .fillMode = CUBLAS_FILL_MODE_FULL};
 }
 
-inline bool isGrouped(const Call& call) { return call.d.batchMode == CUBLASLT_BATCH_MODE_GROUPED; }
-
 std::int32_t withoutEmulation(std::int32_t computeType);
 
 /// The call with cuBLASLt's defaults filled in, unless it asks for what weftLt does not do.
 Call translate(Call call);
-
-/// What the heuristic can know of a call. The sizes of groups may change before it runs.
-Call foreseen(weftLtHandle_t handle, const Call& call);
-
-/// One call for each group of a grouped one.
-std::vector<Call> groupsOf(weftLtHandle_t handle, const Call& call);
 
 }  // namespace weftlt::compat::cublas

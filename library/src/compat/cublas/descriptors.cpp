@@ -113,16 +113,6 @@ Layout newLayout(cudaDataType_t type, uint64_t rows, uint64_t cols, int64_t ld) 
   return {.type = type, .rows = rows, .cols = cols, .ld = ld};
 }
 
-Layout newGroups(cudaDataType_t type, int groups, const void* rows, const void* cols,
-                 const void* lds) {
-  return {.type = type,
-          .batchCount = groups,
-          .batchMode = CUBLASLT_BATCH_MODE_GROUPED,
-          .groupRows = rows,
-          .groupCols = cols,
-          .groupLds = lds};
-}
-
 }  // namespace
 
 WEFTLT_ACCESSORS(cublas, MatrixLayout, Attribute, kLayout)

@@ -35,6 +35,11 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t desc
     if (algo != nullptr) call.kernel = kernelOf(algo);
     if (!isGrouped(call)) return run(own, {&call, 1}, workspace, workspaceBytes, stream);
 
+    for (const Layout& layout : {call.a, call.b, call.c, call.d})
+      require(layout.batchMode != kGrouped || layout.batchCount == 0 ||
+                  (layout.groupRows != nullptr && layout.groupCols != nullptr &&
+                   layout.groupLds != nullptr),
+              "an array of the groups' rows, columns or lds is NULL");
     run(own, groupsOf(own, call), workspace, workspaceBytes, stream);
   });
 }

@@ -23,6 +23,7 @@
 #define hipblasLtMatrixTransform weftLtHipblasMatrixTransform
 #define hipblasLtMatmulAlgoGetHeuristic weftLtHipblasMatmulAlgoGetHeuristic
 #define hipblasLtMatrixLayoutCreate weftLtHipblasMatrixLayoutCreate
+#define hipblasLtGroupedMatrixLayoutCreate weftLtHipblasGroupedMatrixLayoutCreate
 #define hipblasLtMatrixLayoutDestroy weftLtHipblasMatrixLayoutDestroy
 #define hipblasLtMatrixLayoutSetAttribute weftLtHipblasMatrixLayoutSetAttribute
 #define hipblasLtMatrixLayoutGetAttribute weftLtHipblasMatrixLayoutGetAttribute
@@ -121,8 +122,11 @@ typedef WEFTLT_ENUM{HIPBLASLT_ORDER_COL = 0,         HIPBLASLT_ORDER_ROW = 1,
                     HIPBLASLT_ORDER_COL16_4R8 = 101, HIPBLASLT_ORDER_COL16_4R4 = 102,
                     HIPBLASLT_ORDER_COL16_4R2 = 103} hipblasLtOrder_t;
 
-typedef WEFTLT_ENUM{HIPBLASLT_BATCH_MODE_STRIDED = 0,
-                    HIPBLASLT_BATCH_MODE_POINTER_ARRAY = 1} hipblasLtBatchMode_t;
+typedef WEFTLT_ENUM{HIPBLASLT_BATCH_MODE_STRIDED = 0, HIPBLASLT_BATCH_MODE_POINTER_ARRAY = 1,
+                    HIPBLASLT_BATCH_MODE_GROUPED = 2} hipblasLtBatchMode_t;
+
+typedef WEFTLT_ENUM{HIPBLASLT_INTEGER_WIDTH_32 = 0,
+                    HIPBLASLT_INTEGER_WIDTH_64 = 1} hipblasLtIntegerWidth_t;
 
 typedef WEFTLT_ENUM{HIPBLASLT_EPILOGUE_DEFAULT = 1,
                     HIPBLASLT_EPILOGUE_RELU = 2,
@@ -185,14 +189,21 @@ typedef WEFTLT_ENUM{
     HIPBLASLT_STREAMK_TILE_SCHEDULING_OFF = 0, HIPBLASLT_STREAMK_TILE_SCHEDULING_ON = 1,
     HIPBLASLT_STREAMK_TILE_SCHEDULING_AUTO = 2} hipblasLtStreamKTileSchedulingMode_t;
 
-typedef WEFTLT_ENUM{HIPBLASLT_MATRIX_LAYOUT_BATCH_COUNT = 0,
-                    HIPBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET = 1,
-                    HIPBLASLT_MATRIX_LAYOUT_TYPE = 2,
-                    HIPBLASLT_MATRIX_LAYOUT_ORDER = 3,
-                    HIPBLASLT_MATRIX_LAYOUT_ROWS = 4,
-                    HIPBLASLT_MATRIX_LAYOUT_COLS = 5,
-                    HIPBLASLT_MATRIX_LAYOUT_LD = 6,
-                    HIPBLASLT_MATRIX_LAYOUT_BATCH_MODE = 7} hipblasLtMatrixLayoutAttribute_t;
+typedef WEFTLT_ENUM{
+    HIPBLASLT_MATRIX_LAYOUT_BATCH_COUNT = 0,
+    HIPBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET = 1,
+    HIPBLASLT_MATRIX_LAYOUT_TYPE = 2,
+    HIPBLASLT_MATRIX_LAYOUT_ORDER = 3,
+    HIPBLASLT_MATRIX_LAYOUT_ROWS = 4,
+    HIPBLASLT_MATRIX_LAYOUT_COLS = 5,
+    HIPBLASLT_MATRIX_LAYOUT_LD = 6,
+    HIPBLASLT_MATRIX_LAYOUT_BATCH_MODE = 7,
+    HIPBLASLT_MATRIX_LAYOUT_OFFSET = 8,
+    HIPBLASLT_GROUPED_MATRIX_LAYOUT_ROWS_ARRAY = 9,
+    HIPBLASLT_GROUPED_MATRIX_LAYOUT_COLS_ARRAY = 10,
+    HIPBLASLT_GROUPED_MATRIX_LAYOUT_LD_ARRAY = 11,
+    HIPBLASLT_GROUPED_MATRIX_LAYOUT_ROWS_COLS_ARRAY_INTEGER_WIDTH = 12,
+    HIPBLASLT_GROUPED_MATRIX_LAYOUT_LD_ARRAY_INTEGER_WIDTH = 13} hipblasLtMatrixLayoutAttribute_t;
 
 typedef WEFTLT_ENUM{
     HIPBLASLT_MATMUL_DESC_TRANSA = 0, HIPBLASLT_MATMUL_DESC_TRANSB = 1,
@@ -205,6 +216,7 @@ typedef WEFTLT_ENUM{
     HIPBLASLT_MATMUL_DESC_AMAX_D_POINTER = 14, HIPBLASLT_MATMUL_DESC_EPILOGUE_AUX_DATA_TYPE = 22,
     HIPBLASLT_MATMUL_DESC_BIAS_BATCH_STRIDE = 23, HIPBLASLT_MATMUL_DESC_A_SCALE_MODE = 31,
     HIPBLASLT_MATMUL_DESC_B_SCALE_MODE = 32, HIPBLASLT_MATMUL_DESC_SM_COUNT_TARGET = 33,
+    HIPBLASLT_MATMUL_DESC_ALPHA_BATCH_STRIDE = 34, HIPBLASLT_MATMUL_DESC_BETA_BATCH_STRIDE = 35,
     HIPBLASLT_MATMUL_DESC_COMPUTE_INPUT_TYPE_A_EXT = 100,
     HIPBLASLT_MATMUL_DESC_COMPUTE_INPUT_TYPE_B_EXT = 101,
     HIPBLASLT_MATMUL_DESC_EPILOGUE_ACT_ARG0_EXT = 102,
@@ -219,7 +231,14 @@ typedef WEFTLT_ENUM{
 typedef WEFTLT_ENUM{HIPBLASLT_MATMUL_PREF_SEARCH_MODE = 0,
                     HIPBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES = 1,
                     HIPBLASLT_MATMUL_PREF_SM_COUNT_TARGET = 2,
-                    HIPBLASLT_MATMUL_PREF_MAX = 3} hipblasLtMatmulPreferenceAttributes_t;
+                    HIPBLASLT_MATMUL_PREF_GROUPED_DESC_D_AVERAGE_ROWS = 3,
+                    HIPBLASLT_MATMUL_PREF_GROUPED_DESC_D_AVERAGE_COLS = 4,
+                    HIPBLASLT_MATMUL_PREF_GROUPED_AVERAGE_REDUCTION_DIM = 5,
+                    HIPBLASLT_MATMUL_PREF_GROUPED_DESC_D_MAX_ROWS_EXT = 100,
+                    HIPBLASLT_MATMUL_PREF_GROUPED_DESC_D_MAX_COLS_EXT = 101,
+                    HIPBLASLT_MATMUL_PREF_GROUPED_DESC_D_MAX_TOTAL_ROWS_EXT = 102,
+                    HIPBLASLT_MATMUL_PREF_GROUPED_DESC_D_MAX_TOTAL_COLS_EXT = 103,
+                    HIPBLASLT_MATMUL_PREF_MAX = 104} hipblasLtMatmulPreferenceAttributes_t;
 
 typedef WEFTLT_ENUM{
     HIPBLASLT_MATRIX_TRANSFORM_DESC_SCALE_TYPE = 0,
@@ -241,7 +260,7 @@ typedef struct {
 typedef hipblasLtMatmulDescOpaque_t* hipblasLtMatmulDesc_t;
 
 typedef struct {
-  uint64_t data[12];
+  uint64_t data[16];
 } hipblasLtMatmulPreferenceOpaque_t;
 typedef hipblasLtMatmulPreferenceOpaque_t* hipblasLtMatmulPreference_t;
 
@@ -307,6 +326,9 @@ hipblasStatus_t hipblasLtMatmulAlgoGetHeuristic(
 
 hipblasStatus_t hipblasLtMatrixLayoutCreate(hipblasLtMatrixLayout_t* object, hipDataType type,
                                             uint64_t rows, uint64_t cols, int64_t ld);
+hipblasStatus_t hipblasLtGroupedMatrixLayoutCreate(hipblasLtMatrixLayout_t* object,
+                                                   hipDataType type, int groups, const void* rows,
+                                                   const void* cols, const void* lds);
 hipblasStatus_t hipblasLtMatrixLayoutDestroy(hipblasLtMatrixLayout_t object);
 hipblasStatus_t hipblasLtMatrixLayoutSetAttribute(hipblasLtMatrixLayout_t object,
                                                   hipblasLtMatrixLayoutAttribute_t attr,
