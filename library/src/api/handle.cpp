@@ -47,9 +47,16 @@ weftLtHandle_t api::sharedHandle() {
   static std::mutex mutex;
   static auto* const shared = new std::map<std::optional<int>, weftLtHandle_t>;
   const std::optional<int> gpu = plan::defaultGpu();
+  // A thread seldom changes its device, so it seldom takes the lock.
+  thread_local weftLtHandle_t lastHandle = nullptr;
+  thread_local std::optional<int> lastGpu;
+  if (lastHandle != nullptr && lastGpu == gpu) return lastHandle;
+
   const std::scoped_lock lock(mutex);
   weftLtHandle_t& handle = (*shared)[gpu];
   if (handle == nullptr) create(&handle, plan::openDefaultDevice);
+  lastHandle = handle;
+  lastGpu = gpu;
   return handle;
 }
 
