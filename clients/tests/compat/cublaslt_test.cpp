@@ -195,6 +195,22 @@ TEST(CublasLt, GivesEachNvfp4MatrixOfABatchItsOwnScales) {
   expectValues(matmul.d, [&](int m, int n) { return matmul.truth(m, n); });
 }
 
+TEST(CublasLt, SharesTheBlockScalesOfASharedWeight) {
+  for (const cudaDataType_t type : {CUDA_R_4F_E2M1, CUDA_R_8F_E4M3}) {
+    // One weight, and two matrices of 128 tokens, whose scales are a tile each.
+    ScaledMatmul matmul(type, CUDA_R_32F, 3, 256, 64);
+    for (int layout = 0; layout < 4; ++layout)
+      matmul.set(layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, 2);
+    for (const int layout : {1, 2, 3}) {
+      matmul.set(layout, CUBLASLT_MATRIX_LAYOUT_COLS, std::uint64_t{128});
+      matmul.set(layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET,
+                 std::int64_t{128} * (layout == 1 ? 64 : 3));
+    }
+    matmul.chooseAndRun();
+    expectValues(matmul.d, [&](int m, int n) { return matmul.truth(m, n); });
+  }
+}
+
 TEST(CublasLt, RefusesNvfp4WhoseBlocksAreNotAlongK) {
   ScaledMatmul matmul(CUDA_R_4F_E2M1, CUDA_R_32F, 32, 2, 32);
   matmul.set(CUBLASLT_MATMUL_DESC_TRANSA, CUBLAS_OP_N);
