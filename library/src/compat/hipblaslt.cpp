@@ -207,8 +207,8 @@ bool translateInt4(Call& call) {
   return true;
 }
 
-/// hipBLASLt never reads B's rows and columns, and its own samples give them the wrong way round.
-/// That is forgiven where the ld shows it.
+/// hipBLASLt takes K from A and N from D, and a sample of AMD's gives B's sizes the wrong way
+/// round. That is forgiven where the ld shows it.
 void straightenB(Call& call) {
   const std::uint64_t k = call.desc.transA == WEFTLT_OP_N ? call.a.cols : call.a.rows;
   const std::uint64_t n = call.d.cols;
