@@ -355,6 +355,10 @@ TEST(HipblasLt, RefusesInt4ThatItCannotPlace) {
   matmul.set(HIPBLASLT_MATMUL_DESC_TRANSA, HIPBLAS_OP_N);
   EXPECT_EQ(matmul.run(), HIPBLAS_STATUS_NOT_SUPPORTED);
   expectMessage("TRANSA = T");
+  matmul.set(HIPBLASLT_MATMUL_DESC_TRANSA, HIPBLAS_OP_T);
+  Matmul::set(matmul.layoutA, HIPBLASLT_MATRIX_LAYOUT_ORDER, HIPBLASLT_ORDER_ROW);
+  EXPECT_EQ(matmul.run(), HIPBLAS_STATUS_NOT_SUPPORTED);
+  expectMessage("not row-major");
   matmul.set(HIPBLASLT_MATMUL_DESC_A_INT4_ENCODING_EXT, 2);
   EXPECT_EQ(matmul.run(), HIPBLAS_STATUS_INVALID_VALUE);
   expectMessage("A_INT4_ENCODING_EXT is 2");

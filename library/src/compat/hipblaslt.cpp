@@ -195,9 +195,10 @@ bool translateInt4(Call& call) {
   if (desc.scaleA.mode < HIPBLASLT_MATMUL_MATRIX_SCALE_VEC32_16BF_EXT ||
       desc.scaleA.mode > HIPBLASLT_MATMUL_MATRIX_SCALE_VEC128_16F_ZP_EXT)
     return false;
-  supported(desc.transA != WEFTLT_OP_N && call.a.batchCount <= 1 && desc.inputTypeA == kUnsetType,
-            "A is int4 with scales for groups, so it must be one matrix, with TRANSA = T and no "
-            "compute input type");
+  supported(desc.transA != WEFTLT_OP_N && call.a.order != HIPBLASLT_ORDER_ROW &&
+                call.a.batchCount <= 1 && desc.inputTypeA == kUnsetType,
+            "A is int4 with scales for groups, so it must be one matrix that is not row-major, "
+            "with TRANSA = T and no compute input type");
   // They count through three sizes of group, without and with zero points, in bf16 and in f16.
   const int place = desc.scaleA.mode - HIPBLASLT_MATMUL_MATRIX_SCALE_VEC32_16BF_EXT;
   call.hasZeroPoints = place / 3 % 2 != 0;
