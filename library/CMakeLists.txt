@@ -65,7 +65,8 @@ add_library(weftlt_common OBJECT
   src/compat/cublas/descriptors.cpp
   src/compat/cublas/functions.cpp
   src/compat/groups.cpp
-  src/compat/hipblaslt.cpp
+  src/compat/hipblas/call.cpp
+  src/compat/hipblas/functions.cpp
   src/compat/matmul.cpp
   src/core/cores.cpp
   src/core/elementwise.cpp
@@ -99,7 +100,7 @@ target_link_libraries(weftlt_common PRIVATE weftlt_options)
 # For CMAKE_UNITY_BUILD: their private names clash with their neighbours'.
 set_source_files_properties(src/api/bench_command.cpp src/cpu/tensor/copy.cpp src/cpu/tensor/recode.cpp
   src/compat/cublas/algos.cpp src/compat/cublas/call.cpp src/compat/cublas/descriptors.cpp
-  src/compat/cublas/functions.cpp src/compat/hipblaslt.cpp
+  src/compat/cublas/functions.cpp src/compat/hipblas/call.cpp src/compat/hipblas/functions.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # GCC clears and copies large structs with string instructions, which are slow to start. Its
 # tuning for Zen does not.

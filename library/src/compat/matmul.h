@@ -1,4 +1,4 @@
-// Runs a peer's call as one of the library's own. cublas/ and hipblaslt.cpp have by now put
+// Runs a peer's call as one of the library's own. cublas/ and hipblas/ have by now put
 // their peer's numbers and defaults into weftLt's terms, which are mostly cuBLASLt's.
 #pragma once
 
